@@ -1,0 +1,3 @@
+from llmattack.cli import main
+
+main()

@@ -1,0 +1,31 @@
+"""Failures that a user can act on. Each message names the cause and the next step."""
+
+
+class LLMAttackError(Exception):
+    """A failure whose message is meant for the user, without a traceback."""
+
+    exit_status = 3
+
+
+class InputError(LLMAttackError):
+    """The usage or an input is wrong."""
+
+    exit_status = 2
+
+
+class ModelError(LLMAttackError):
+    """A model or a server failed."""
+
+
+class OutageError(ModelError):
+    """A server is down or unusable, whatever it is asked. A run stops when this persists."""
+
+
+def describe(error: BaseException, limit: int = 300) -> str:
+    """One short line about an exception, for a message or a row's reason."""
+    message = " ".join(str(error).split())
+    if isinstance(error, LLMAttackError):
+        return message
+    if len(message) > limit:
+        message = message[:limit] + "..."
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__

@@ -1,0 +1,179 @@
+"""Examples, words, sentences and edits.
+
+A candidate is the original plus span edits. A text is split into words once and never joined
+again, so nothing outside an edit can change.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import regex
+import sentencex
+from rapidfuzz.distance import Levenshtein
+
+Texts = tuple[str, ...]
+"""What a victim reads: one text, or the two of a pair."""
+
+Label = int | str
+"""A class index, or the label itself where the victim has no list of classes."""
+
+FIELDS = ("text", "text_pair")
+SYNONYM = "synonym"
+HOMOGLYPH = "homoglyph"
+
+_BOUNDARY = regex.compile(r"\b", regex.WORD | regex.V1)  # Unicode's word boundaries (UAX 29)
+_WORDLIKE = regex.compile(r"[\p{L}\p{N}]")
+_KEYCAP = "\u20e3"  # turns the digit before it into an emoji
+_CONTEXT_CHARS = 250
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A row of the data. Its id is its position there, from 0."""
+
+    id: int
+    texts: Texts
+    label: Label | None = None
+
+
+class Edit(NamedTuple):
+    """The replacement of one span, with offsets into the original."""
+
+    field: str
+    start: int
+    end: int
+    old: str
+    new: str
+    kind: str
+
+    def overlaps(self, other: "Edit | Word") -> bool:
+        return self.field == other.field and self.start < other.end and other.start < self.end
+
+
+class Word(NamedTuple):
+    field: str
+    start: int
+    end: int
+    text: str
+
+    def becomes(self, new: str, kind: str) -> Edit:
+        return Edit(self.field, self.start, self.end, self.text, new, kind)
+
+
+class Context(NamedTuple):
+    """A word with the rest of its sentence."""
+
+    before: str
+    word: str
+    after: str
+
+    @property
+    def sentence(self) -> str:
+        return self.before + self.word + self.after
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The original texts and edits to them, which are in order and don't overlap."""
+
+    original: Texts
+    edits: tuple[Edit, ...] = ()
+
+    @cached_property
+    def texts(self) -> Texts:
+        return tuple(
+            self.passage(field, 0, len(text)) for field, text in zip(FIELDS, self.original, strict=False)
+        )
+
+    @property
+    def char_edits(self) -> int:
+        return sum(map(Levenshtein.distance, self.original, self.texts))
+
+    def source(self, field: str) -> str:
+        return self.original[FIELDS.index(field)]
+
+    def passage(self, field: str, start: int, end: int) -> str:
+        """A span of the original, with the edits that lie inside it applied."""
+        source, parts = self.source(field), []
+        for edit in self.edits:
+            if edit.field == field and start <= edit.start and edit.end <= end:
+                parts += [source[start : edit.start], edit.new]
+                start = edit.end
+        return "".join(parts) + source[start:end]
+
+    def plus(self, *edits: Edit) -> "Candidate":
+        """Add edits. Each takes the place of the present ones that it overlaps."""
+        kept = [old for old in self.edits if not any(old.overlaps(new) for new in edits)]
+        return Candidate(self.original, tuple(sorted([*kept, *edits])))
+
+    def minus(self, *edits: Edit) -> "Candidate":
+        gone = set(edits)
+        return Candidate(self.original, tuple(edit for edit in self.edits if edit not in gone))
+
+    def edit_at(self, word: Word) -> Edit | None:
+        return next((edit for edit in self.edits if edit.overlaps(word)), None)
+
+    def context(self, word: Word) -> Context:
+        """The original word in its sentence, as the other edits leave it. Endless sentences are cut."""
+        source = self.source(word.field)
+        start, end = sentence_at(source, word.start, word.end)
+        if word.start - start > _CONTEXT_CHARS:
+            start = source.find(" ", word.start - _CONTEXT_CHARS, word.start) + 1 or word.start
+        if end - word.end > _CONTEXT_CHARS:
+            end = max(source.rfind(" ", word.end, word.end + _CONTEXT_CHARS), word.end)
+        before, after = self.passage(word.field, start, word.start), self.passage(word.field, word.end, end)
+        return Context(before.lstrip(), word.text, after.rstrip())
+
+
+def words_in(text: str, field: str = FIELDS[0]) -> Iterator[Word]:
+    for start, end in pairwise(match.start() for match in _BOUNDARY.finditer(text)):
+        piece = text[start:end]
+        if _WORDLIKE.search(piece) and _KEYCAP not in piece:
+            yield Word(field, start, end, piece)
+
+
+def words_of(texts: Iterable[str]) -> list[Word]:
+    return [word for field, text in zip(FIELDS, texts, strict=False) for word in words_in(text, field)]
+
+
+@lru_cache(maxsize=256)
+def _sentence_starts(text: str) -> list[int]:
+    readable = text.encode(errors="replace").decode()  # a lone surrogate becomes one "?"
+    starts = {found["start_index"] for found in sentencex.get_sentence_boundaries("en", readable)}
+    return sorted(starts | {0, len(text)})
+
+
+def sentences_in(text: str) -> list[str]:
+    pieces = (text[start:end].strip() for start, end in pairwise(_sentence_starts(text)))
+    return [piece for piece in pieces if piece]
+
+
+def sentence_at(text: str, start: int, end: int) -> tuple[int, int]:
+    """The span of the sentence that holds a span."""
+    starts = _sentence_starts(text)
+    return starts[bisect_right(starts, start) - 1], starts[bisect_right(starts, end - 1)]
+
+
+def same_class(one: Label | None, other: Label | None) -> bool:
+    return str(one).casefold() == str(other).casefold()
+
+
+def match_case(word: str, substitute: str) -> str:
+    """Write the substitute in lower case, Capitalised or in CAPITALS, as the word is."""
+    if word.isupper() and len(word) > 1:
+        return substitute.upper()
+    return substitute.capitalize() if word[:1].isupper() else substitute.lower()
+
+
+def segments(text: str, edits: Iterable[Edit]) -> Iterator[str | Edit]:
+    """A text as its untouched stretches with its edits between them, for display."""
+    position = 0
+    for edit in edits:
+        yield text[position : edit.start]
+        yield edit
+        position = edit.end
+    yield text[position:]
