@@ -1,0 +1,75 @@
+"""Batches of token sequences: sorted by length, capped by tokens, halved when memory runs out."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TypeVar
+
+import torch
+
+log = logging.getLogger(__name__)
+
+ItemT = TypeVar("ItemT")
+ResultT = TypeVar("ResultT")
+Encoding = Mapping[str, Sequence[int]]
+
+
+def _out_of_memory(error: Exception) -> bool:
+    # The CPU allocator raises a plain RuntimeError.
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
+
+
+@dataclass
+class Batcher:
+    """Groups sequences whose lengths round up to the same multiple of `step`.
+
+    A sequence's padding then depends on itself alone, never on its neighbours, and so does its result.
+    """
+
+    step: int
+    max_tokens: int
+
+    @classmethod
+    def for_device(cls, device: torch.device) -> "Batcher":
+        # A CPU is at full speed with few tokens, so it needn't pad at all. A GPU wants large batches.
+        return cls(1, 1024) if device.type == "cpu" else cls(16, 32768)
+
+    def run(
+        self,
+        items: Sequence[ItemT],
+        length: Callable[[ItemT], int],
+        forward: Callable[[list[ItemT], int], Sequence[ResultT]],
+    ) -> list[ResultT]:
+        """Call `forward(batch, padded length)` until every item is done. Results keep the items' order."""
+        widths = [max(1, -(-length(item) // self.step)) * self.step for item in items]
+        results: dict[int, ResultT] = {}
+        for width, group in groupby(sorted(range(len(items)), key=widths.__getitem__), widths.__getitem__):
+            waiting = list(group)
+            while waiting:
+                batch = waiting[: max(1, self.max_tokens // width)]
+                try:
+                    with torch.inference_mode():
+                        answers = forward([items[index] for index in batch], width)
+                except (RuntimeError, MemoryError) as error:
+                    if len(batch) == 1 or not _out_of_memory(error):
+                        raise
+                    self.max_tokens = len(batch) // 2 * width
+                    log.warning("Out of memory: batches now hold up to %d tokens.", self.max_tokens)
+                    continue
+                results.update(zip(batch, answers, strict=True))
+                del waiting[: len(batch)]
+        return [results[index] for index in range(len(items))]
+
+
+def pad(
+    encodings: Sequence[Encoding], width: int, pad_id: int, device: torch.device
+) -> dict[str, torch.Tensor]:
+    """Model inputs for a batch, padded on the right, with their attention mask."""
+    columns = {}
+    for name in encodings[0]:
+        filler = pad_id if name == "input_ids" else 0
+        columns[name] = [[*row[name], *[filler] * (width - len(row[name]))] for row in encodings]
+    sizes = [len(row["input_ids"]) for row in encodings]
+    columns["attention_mask"] = [[1] * size + [0] * (width - size) for size in sizes]
+    return {name: torch.tensor(rows, device=device) for name, rows in columns.items()}
