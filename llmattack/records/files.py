@@ -1,0 +1,86 @@
+"""Writing files so that a kill at any moment loses nothing, and naming things in them safely."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+from urllib.parse import urlsplit
+
+from llmattack.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+    """Write a file beside its place, and move it there once it is whole."""
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = draft.open("w", encoding=encoding, errors="backslashreplace", newline="")
+    except OSError as error:
+        raise InputError(f"Can't write {path}: {error.strerror}. Choose another place.") from None
+    try:
+        with file:
+            yield file
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with replacing(path) as file:
+        file.write(json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        value = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"Can't read {path} ({error}). Restore it, or use another folder.") from None
+    if not isinstance(value, dict):
+        raise InputError(f"{path} was not written by llmattack. Use another folder.")
+    return value
+
+
+def read_versioned(path: Path, version: int) -> dict[str, Any]:
+    value = read_json(path)
+    if value.get("format") != version:
+        raise InputError(
+            f"{path} has format {value.get('format')!r}, and this version of llmattack reads format {version}. "
+            "Upgrade llmattack."
+        )
+    return value
+
+
+def whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Each line of a log with its offset. A torn last line, as a kill leaves it, is left out."""
+    if not path.exists():
+        return
+    offset = 0
+    with path.open("rb") as file:
+        for line in file:
+            if line.endswith(b"\n") and line.strip():
+                yield offset, line
+            offset += len(line)
+
+
+def append_line(path: Path, value: Any) -> None:
+    with path.open("ab") as file:
+        file.write(json.dumps(value).encode() + b"\n")
+
+
+def hash_path(path: Path) -> str:
+    """The SHA-256 of a file, or of the visible files directly in a folder."""
+    files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
+    digest = hashlib.sha256()
+    for file in filter(Path.is_file, files):
+        with file.open("rb") as content:
+            digest.update(hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()
+
+
+def public_url(url: str) -> str:
+    """A URL without the parts that may hold a secret: user, password and query."""
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()

@@ -1,0 +1,206 @@
+"""The run folder: reading a run, and adding to one."""
+
+import json
+import time
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from llmattack.errors import InputError
+from llmattack.records.files import append_line, read_json, read_versioned, replacing, whole_lines, write_json
+from llmattack.records.rows import Row
+from llmattack.text import Label
+
+FORMAT = 1
+MANIFEST = "run.json"
+RESULTS = "results.jsonl"
+REPLIES = "replies.jsonl"
+SUMMARY = "summary.json"
+TOTALS = "totals.json"
+SCORE = "score.json"
+REPORT = "report.html"
+ARMS = "arms.json"
+COMPARISON = "comparison.json"
+RECORDS = (MANIFEST, RESULTS, REPLIES, SUMMARY, TOTALS, SCORE)
+_LOCK = ".lock"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One arm's folder. Scores, reports and comparisons need nothing else."""
+
+    folder: Path
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        """The content of run.json."""
+        return read_versioned(self.folder / MANIFEST, FORMAT)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The content of summary.json."""
+        return read_json(self.folder / SUMMARY)
+
+    def rows(self) -> Iterator[Row]:
+        """The finished rows, in the data's order."""
+        offsets = array("q")
+        for offset, row in _parsed(self.folder / RESULTS):
+            offsets.extend([-1] * (row.id + 1 - len(offsets)))
+            offsets[row.id] = offset
+        if offsets:
+            with (self.folder / RESULTS).open("rb") as file:
+                for offset in filter((-1).__ne__, offsets):
+                    file.seek(offset)
+                    yield Row.from_json(file.readline())
+
+
+def _parsed(path: Path) -> Iterator[tuple[int, Row]]:
+    for number, (offset, line) in enumerate(whole_lines(path), 1):
+        try:
+            yield offset, Row.from_json(line)
+        except (ValueError, TypeError, KeyError):
+            raise InputError(
+                f"{path}, line {number}, is damaged. Delete that line, and resume the run to do its row again."
+            ) from None
+
+
+def rows_as_written(run: Run) -> Iterator[Row]:
+    """The rows in one pass, for when their order doesn't matter."""
+    return (row for _, row in _parsed(run.folder / RESULTS))
+
+
+def class_name(manifest: dict[str, Any], label: Label | None) -> str:
+    names = manifest["models"]["victim"]["labels"]
+    if label is None:
+        return ""
+    return str(names[label] if isinstance(label, int) and label in range(len(names)) else label)
+
+
+def arm_names(folder: Path) -> list[str]:
+    return list(read_versioned(folder / ARMS, FORMAT)["arms"]) if (folder / ARMS).exists() else []
+
+
+def find_runs(folder: Path) -> list[Run]:
+    """The run in a folder, or its arms if it has several."""
+    folders = [folder / name for name in arm_names(folder)] or [folder]
+    runs = [Run(path) for path in folders if (path / MANIFEST).is_file()]
+    if not runs:
+        raise InputError(f"{folder} is not a run folder: it has no {MANIFEST}. Give the --out of a run.")
+    return runs
+
+
+def is_finished(run: Run) -> bool:
+    """Whether every row has been done, without errors. The summary is only there between sittings."""
+    if not (run.folder / SUMMARY).exists():
+        return False
+    summary = run.summary
+    return not summary["errors"] and not summary["unfinished"]
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other processes out of a folder. The system lets go of the lock when its holder dies."""
+    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(
+            f"Another process is using {folder}. Wait for it, or choose another --out."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Can't write to {folder}: {error.strerror}. Choose another --out.") from None
+    try:
+        yield
+    finally:
+        unused = all(path.name == _LOCK for path in folder.iterdir())
+        lock.release()
+        if unused:
+            (folder / _LOCK).unlink(missing_ok=True)
+
+
+def lay_out(folder: Path, names: list[str]) -> list[Path]:
+    """Each arm's folder: `folder` itself for a lone arm, and a subfolder each for several."""
+    known = arm_names(folder)
+    lone = (folder / MANIFEST).exists()
+    if lone and len(names) > 1:
+        raise InputError(
+            f"{folder} holds a run of one arm. Give the other arms another --out, and join them with compare."
+        )
+    if not lone and not known:
+        for name in (RESULTS, SUMMARY, TOTALS, SCORE, REPORT, COMPARISON):
+            if (folder / name).exists():
+                raise InputError(f"{folder} is no run folder, but has a {name}. Choose another --out.")
+    return [folder / name for name in names] if known or len(names) > 1 else [folder]
+
+
+def record_arm(folder: Path, arm: Path) -> None:
+    """List an arm's subfolder in the folder above it."""
+    if arm != folder and arm.name not in (known := arm_names(folder)):
+        write_json(folder / ARMS, {"format": FORMAT, "arms": [*known, arm.name]})
+
+
+def read_totals(folder: Path) -> dict[str, Any]:
+    """Time and traffic, summed over all sittings. They are not in the rows, which have to be repeatable."""
+    return read_json(folder / TOTALS) if (folder / TOTALS).exists() else {}
+
+
+class IdSet:
+    """Row ids, at a byte each."""
+
+    def __init__(self) -> None:
+        self._flags = bytearray()
+
+    def add(self, position: int) -> None:
+        self._flags.extend(bytes(max(0, position + 1 - len(self._flags))))
+        self._flags[position] = 1
+
+    def __contains__(self, position: int) -> bool:
+        return position < len(self._flags) and bool(self._flags[position])
+
+    def __iter__(self) -> Iterator[int]:
+        return (position for position, present in enumerate(self._flags) if present)
+
+    def __len__(self) -> int:
+        return self._flags.count(1)
+
+
+def done_ids(folder: Path) -> IdSet:
+    """The rows that a resumed run needn't do again."""
+    done = IdSet()
+    for row in rows_as_written(Run(folder)):
+        if row.status != "error":
+            done.add(row.id)
+    return done
+
+
+class RunWriter:
+    """Adds rows to a folder whose lock is held. Opening it drops a torn last line and the error rows."""
+
+    def __init__(self, folder: Path, manifest: dict[str, Any]) -> None:
+        self._folder = folder
+        self._earlier = read_totals(folder)
+        self._saved_at = 0.0
+        for stale in (SUMMARY, SCORE):
+            (folder / stale).unlink(missing_ok=True)
+        write_json(folder / MANIFEST, {"format": FORMAT} | manifest)
+        with replacing(folder / RESULTS) as file:
+            for _, line in whole_lines(folder / RESULTS):
+                if json.loads(line)["status"] != "error":
+                    file.write(line.decode())
+
+    def add(self, row: Row) -> None:
+        append_line(self._folder / RESULTS, row.as_dict())
+
+    def save_totals(self, sitting: dict[str, float], *, final: bool = False) -> None:
+        """Record this sitting's totals on top of the earlier ones, at most once a second until the end."""
+        if final or time.monotonic() - self._saved_at > 1:
+            sums = {name: round(self._earlier.get(name, 0) + value, 3) for name, value in sitting.items()}
+            write_json(self._folder / TOTALS, self._earlier | sums)
+            self._saved_at = time.monotonic()

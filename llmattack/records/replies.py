@@ -1,0 +1,68 @@
+"""The LLM's raw replies. A server's replies vary with its batching, so only this log makes a run repeatable."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Protocol
+
+from llmattack.errors import InputError
+from llmattack.records.files import append_line, whole_lines
+
+Reply = dict[str, Any]
+
+
+class Replies(Protocol):
+    def get(self, key: str) -> Reply | None: ...
+
+    def add(self, reply: Reply) -> None: ...
+
+
+class ReplyLog:
+    """replies.jsonl, with only its index in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._offsets: dict[str, int] = {}
+        end = 0
+        for number, (offset, line) in enumerate(whole_lines(path), 1):
+            try:
+                self._offsets.setdefault(json.loads(line)["key"], offset)
+            except (ValueError, TypeError, KeyError):
+                raise InputError(
+                    f"{path}, line {number}, is damaged. Delete that line and try again."
+                ) from None
+            end = offset + len(line)
+        path.touch()
+        os.truncate(path, end)
+
+    def get(self, key: str) -> Reply | None:
+        if key not in self._offsets:
+            return None
+        with self._path.open("rb") as file:
+            file.seek(self._offsets[key])
+            reply: Reply = json.loads(file.readline())
+        return reply
+
+    def add(self, reply: Reply) -> None:
+        if reply["key"] not in self._offsets:
+            self._offsets[reply["key"]] = self._path.stat().st_size
+            append_line(self._path, reply)
+
+
+class ReplyBuffer:
+    """Replies in memory, for a worker that hands the new ones to the folder's one writer."""
+
+    def __init__(self, known: list[Reply]) -> None:
+        self._replies = {reply["key"]: reply for reply in known}
+        self._new: list[Reply] = []
+
+    def get(self, key: str) -> Reply | None:
+        return self._replies.get(key)
+
+    def add(self, reply: Reply) -> None:
+        self._replies[reply["key"]] = reply
+        self._new.append(reply)
+
+    def drain(self) -> list[Reply]:
+        new, self._new = self._new, []
+        return new
