@@ -1,0 +1,1 @@
+"""The LLM: LangChain chat models on a vLLM server or embedded, behind one interface."""

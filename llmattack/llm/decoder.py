@@ -1,0 +1,80 @@
+"""Greedy decoding of a batch of prompts that share their first tokens."""
+
+import copy
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import DynamicCache
+
+Tokens = list[int]
+
+
+@dataclass
+class State:
+    """A batch midway: what the model has read, and its logits for each row's next token."""
+
+    cache: DynamicCache
+    mask: torch.Tensor
+    logits: torch.Tensor
+
+    def keep(self, rows: Sequence[int]) -> "State":
+        """A new state of these rows, which may repeat. This one stays usable."""
+        index = torch.tensor(rows, device=self.mask.device)
+        cache = copy.copy(self.cache)
+        cache.layers = [copy.copy(layer) for layer in cache.layers]
+        cache.batch_select_indices(index)
+        return State(cache, self.mask[index], self.logits[index])
+
+
+class Decoder:
+    def __init__(self, model: Any, device: torch.device) -> None:
+        self._model = model
+        self._device = device
+        # transformers renamed this argument within the versions that vLLM admits.
+        self._cache_name = (
+            "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+        )
+
+    def read(self, before: State | None, rows: Sequence[Tokens], width: int) -> State:
+        """Read more tokens, padded on the left to `width`. This uses `before` up."""
+        tokens = torch.tensor([[0] * (width - len(row)) + row for row in rows], device=self._device)
+        mask = torch.tensor([[0] * (width - len(row)) + [1] * len(row) for row in rows], device=self._device)
+        if before:
+            mask = torch.cat([before.mask, mask], dim=1)
+        cache = before.cache if before else DynamicCache(config=self._model.config)
+        output = self._model(
+            input_ids=tokens,
+            attention_mask=mask,
+            position_ids=(mask.cumsum(dim=1) - 1).clamp(min=0)[:, -width:],
+            use_cache=True,
+            logits_to_keep=1,
+            **{self._cache_name: cache},
+        )
+        return State(cache, mask, output.logits[:, -1].float())
+
+    def generate(
+        self,
+        state: State,
+        limit: int,
+        finished: Callable[[int, Tokens], bool],
+        restrict: Callable[[int, torch.Tensor], torch.Tensor] | None = None,
+    ) -> list[Tokens]:
+        """Extend each row with its likeliest token until `finished(row, tokens)`, or for `limit` tokens."""
+        outputs: list[Tokens] = [[] for _ in state.logits]
+        active = list(range(len(outputs)))
+        while True:
+            for row, logits in zip(active, state.logits, strict=True):
+                outputs[row].append(int((restrict(row, logits) if restrict else logits).argmax()))
+            going = [
+                place
+                for place, row in enumerate(active)
+                if not finished(row, outputs[row]) and len(outputs[row]) < limit
+            ]
+            if not going:
+                return outputs
+            if len(going) < len(active):
+                state, active = state.keep(going), [active[place] for place in going]
+            state = self.read(state, [outputs[row][-1:] for row in active], 1)

@@ -1,0 +1,199 @@
+"""The embedded back end: a transformers model as a LangChain chat model that answers in batches."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import llguidance
+import llguidance.hf
+import torch
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from transformers import AutoModelForCausalLM
+
+from llmattack.errors import InputError
+from llmattack.inference import hub
+from llmattack.inference.batching import Batcher
+from llmattack.inference.hardware import DTYPES, prepare
+from llmattack.llm.backend import (
+    MAX_TOKENS,
+    PIECE_TOKENS,
+    SCHEMA,
+    TOP_TOKENS,
+    finished_word,
+    is_piece,
+    word_starts,
+)
+from llmattack.llm.decoder import Decoder, State, Tokens
+from llmattack.records.settings import Decode
+
+if TYPE_CHECKING:
+    from llmattack.llm.backend import Chat
+
+_PIECES_AT_ONCE = 64  # each holds a copy of its prompt's cache
+_LOOP_TOKENS = 24
+
+
+def _reply(text: str, reason: str, read: int, written: int) -> AIMessage:
+    return AIMessage(
+        text,
+        response_metadata={"finish_reason": reason},
+        usage_metadata={"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
+    )
+
+
+def _loops(tokens: Tokens) -> bool:
+    """Whether the latest tokens hold nothing new. Greedy decoding doesn't leave such a loop."""
+    return len(tokens) > _LOOP_TOKENS and set(tokens[-_LOOP_TOKENS:]) <= set(tokens[:-_LOOP_TOKENS])
+
+
+class EmbeddedBackend:
+    def __init__(self, name: str, device: torch.device, precision: str) -> None:
+        self._tokenizer = hub.load_tokenizer(name)
+        if not self._tokenizer.chat_template:
+            raise InputError(f"{name} has no chat template. Give --model an instruction-tuned model.")
+        model = hub.load_model(AutoModelForCausalLM, name, dtype=DTYPES[precision])
+        self.provenance = hub.provenance(name) | {"backend": "transformers"}
+        ends = model.generation_config.eos_token_id
+        self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        self._vocabulary = model.get_output_embeddings().out_features
+        self._decoder = Decoder(prepare(model, device), device)
+        tokens = 1536 if device.type == "cpu" else 16384
+        # One forward pass pays for padding in full. Generation gains more from fewer, fuller batches.
+        self._batchers = {
+            "topk": Batcher(8, tokens),
+            "text": Batcher(48, 2 * tokens),
+            "json": Batcher(48, 2 * tokens),
+        }
+        self._prefixes: dict[str, tuple[Tokens, State]] = {}
+
+    def chat(self, decode: Decode, fixed_start: str) -> "Chat":
+        return EmbeddedChat(answer=partial(self._answer, decode, fixed_start))
+
+    def _encode(self, messages: Sequence[BaseMessage]) -> Tokens:
+        turns = []
+        for message in messages:
+            content = message.text.encode(errors="replace").decode()
+            for special in self._tokenizer.all_special_tokens:  # a text that spells one stays text
+                content = content.replace(special, f"{special[0]} {special[1:]}")
+            turns.append({"role": "assistant" if message.type == "ai" else "user", "content": content})
+        prefilled = turns[-1]["role"] == "assistant"
+        text = self._tokenizer.apply_chat_template(
+            turns, tokenize=False, add_generation_prompt=not prefilled, continue_final_message=prefilled
+        )
+        return list(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def _prefix(self, fixed_start: str) -> tuple[Tokens, State]:
+        """The tokens that every prompt opens with, and the model's state once it has read them."""
+        if fixed_start not in self._prefixes:
+            one, other = (self._encode([BaseMessage(fixed_start + end, type="human")]) for end in ("a", "9"))
+            shared = next(
+                place for place, pair in enumerate(zip(one, other, strict=False)) if len(set(pair)) > 1
+            )
+            tokens = one[: max(1, shared - 1)]  # the last may merge with what follows it
+            with torch.inference_mode():
+                self._prefixes[fixed_start] = (tokens, self._decoder.read(None, [tokens], len(tokens)))
+        return self._prefixes[fixed_start]
+
+    def _answer(self, decode: Decode, fixed_start: str, prompts: list[list[BaseMessage]]) -> list[AIMessage]:
+        prefix, primed = self._prefix(fixed_start)
+
+        def forward(skip: int, batch: list[Tokens], width: int) -> list[AIMessage]:
+            start = primed.keep([0] * len(batch)) if skip else None
+            state = self._decoder.read(start, [tokens[skip:] for tokens in batch], width)
+            sizes = [len(tokens) for tokens in batch]
+            return (
+                self._likeliest_words(state, sizes) if decode == "topk" else self._write(state, sizes, decode)
+            )
+
+        encoded = [self._encode(messages) for messages in prompts]
+        skips = [len(prefix) if tokens[: len(prefix)] == prefix else 0 for tokens in encoded]
+        replies = {}
+        for skip in set(skips):
+            rows = [row for row in range(len(encoded)) if skips[row] == skip]
+            answers = self._batchers[decode].run(
+                [encoded[row] for row in rows],
+                lambda tokens, skip=skip: len(tokens) - skip,
+                partial(forward, skip),  # type: ignore[misc]
+            )
+            replies.update(zip(rows, answers, strict=True))
+        return [replies[row] for row in range(len(encoded))]
+
+    @cached_property
+    def _grammar_tokenizer(self) -> llguidance.LLTokenizer:
+        return llguidance.hf.from_tokenizer(self._tokenizer, n_vocab=self._vocabulary)
+
+    def _write(self, state: State, sizes: list[int], decode: Decode) -> list[AIMessage]:
+        matchers = []
+        if decode == "json":
+            style: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+            grammar = llguidance.LLMatcher.grammar_from_json_schema(json.dumps(SCHEMA), overrides=style)
+            matchers = [llguidance.LLMatcher(self._grammar_tokenizer, grammar) for _ in sizes]
+
+        def restrict(row: int, logits: torch.Tensor) -> torch.Tensor:
+            allowed = torch.frombuffer(bytearray(matchers[row].compute_logit_bias()), dtype=torch.uint8)
+            return logits.masked_fill(allowed.to(logits.device) == 0, -torch.inf)
+
+        def finished(row: int, tokens: Tokens) -> bool:
+            if matchers:
+                matchers[row].consume_token(tokens[-1])
+            return tokens[-1] in self._ends or _loops(tokens)
+
+        outputs = self._decoder.generate(state, MAX_TOKENS[decode], finished, restrict if matchers else None)
+        return [
+            _reply(
+                self._tokenizer.decode(tokens, skip_special_tokens=True),
+                "stop" if tokens[-1] in self._ends else "length",
+                size,
+                len(tokens),
+            )
+            for tokens, size in zip(outputs, sizes, strict=True)
+        ]
+
+    def _spell(self, tokens: Tokens) -> str:
+        """Tokens as text, with the leading space that SentencePiece drops at the start of a text."""
+        anchor = self._tokenizer.encode("a", add_special_tokens=False)
+        return str(self._tokenizer.decode(anchor + tokens)).removeprefix("a")
+
+    def _likeliest_words(self, state: State, sizes: list[int]) -> list[AIMessage]:
+        tops = [
+            {self._spell([token]): token for token in row}
+            for row in state.logits.topk(TOP_TOKENS).indices.tolist()
+        ]
+        starts = [word_starts(list(top)) for top in tops]
+        pieces = [(row, start) for row in range(len(sizes)) for start in starts[row] if is_piece(start)]
+        endings: dict[tuple[int, str], Tokens] = {}
+        for first in range(0, len(pieces), _PIECES_AT_ONCE):
+            some = pieces[first : first + _PIECES_AT_ONCE]
+            forked = state.keep([row for row, _ in some])
+            forked = self._decoder.read(forked, [[tops[row][start]] for row, start in some], 1)
+            outputs = self._decoder.generate(
+                forked, PIECE_TOKENS, lambda _, out: not self._spell(out).isalpha()
+            )
+            endings.update(zip(some, outputs, strict=True))
+        replies = []
+        for row, size in enumerate(sizes):
+            tails = [endings.get((row, start), []) for start in starts[row]]
+            words = map(finished_word, starts[row], map(self._spell, tails))
+            replies.append(_reply("\n".join(filter(None, words)), "stop", size, 1 + sum(map(len, tails))))
+        return replies
+
+
+class EmbeddedChat(BaseChatModel):
+    """LangChain would answer a batch with a thread for each prompt. This answers it in one go."""
+
+    answer: Any
+
+    @property
+    def _llm_type(self) -> str:
+        return "llmattack-embedded"
+
+    def _generate(self, messages: list[BaseMessage], *args: Any, **options: Any) -> ChatResult:
+        return ChatResult(generations=[ChatGeneration(message=self.answer([messages])[0])])
+
+    def batch_as_completed(  # type: ignore[override]
+        self, inputs: Sequence[LanguageModelInput], *args: Any, **options: Any
+    ) -> Iterator[tuple[int, AIMessage]]:
+        return enumerate(self.answer([self._convert_input(prompt).to_messages() for prompt in inputs]))

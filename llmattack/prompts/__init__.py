@@ -1,0 +1,1 @@
+"""Jinja prompts, their loader, and the parser of the replies."""

@@ -1,0 +1,72 @@
+"""Substitutes out of whatever a model wrote: JSON, lists, prose and loops, whole or cut off."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pydantic_core
+import regex
+
+from llmattack.text import match_case
+
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*(?:[-'’][\p{L}\p{M}]+)*")
+_JSON_START = regex.compile(r'\{\s*"|\[\s*"')
+_BULLET = regex.compile(r"\s*(?:[-*•+]\s|\d+[.)])\s*")
+_GLOSS = regex.compile(r"\s*(?:[:(]|\s[-–—]\s).*")
+_QUOTED = regex.compile(r"""["“]([^"“”\n]*)["”]|\*\*([^*\n]+)\*\*|(?<!\w)['‘](\p{L}+)['’](?!\w)""")
+_SEPARATOR = regex.compile(r"\s*[,;/]\s*(?:(?:and|or)\s+)?|\s+(?:and|or)\s+")
+_DRESSING = " \t\"“”'‘’*_`.,"
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+
+
+def _json_items(reply: str) -> list[str] | None:
+    if not (start := _JSON_START.search(reply)):
+        return None
+    try:  # a string that was cut off is left out
+        return list(_strings(pydantic_core.from_json(reply[start.start() :], allow_partial=True)))
+    except ValueError:
+        return None
+
+
+def _enumeration(text: str) -> list[str]:
+    """The items of "a, b and c", unless the commas are those of a sentence."""
+    items = [item.strip(_DRESSING) for item in _SEPARATOR.split(regex.sub(r"\(.*?\)", "", text))]
+    items = [item for item in items if item]
+    single = sum(bool(_WORD.fullmatch(item)) for item in items)
+    return items if 3 * single >= 2 * len(items) else []
+
+
+def _line_items(line: str) -> list[str]:
+    if bullet := _BULLET.match(line):
+        line = line[bullet.end() :]
+        label, _, rest = line.partition(":")
+        if "synonym" in label.lower():
+            return _enumeration(rest)
+        items = [item for part in _BULLET.split(line) for item in _enumeration(_GLOSS.sub("", part))]
+        if items:
+            return items
+    quoted = ["".join(groups) for groups in _QUOTED.findall(line) if not "".join(groups).endswith(":")]
+    return [item.strip(_DRESSING) for item in quoted] + _enumeration(line.rpartition(":")[2])
+
+
+def parse_reply(reply: str, word: str, *, cut_off: bool = False) -> list[str]:
+    """The single words that a reply offers, in its order and in the case of `word`.
+
+    The word itself, repeats, phrases and prose are dropped. So is the last word of a reply that was
+    cut off, since it may be a piece of one.
+    """
+    items = _json_items(reply)
+    if items is None:
+        if cut_off:
+            reply = regex.sub(r"(?r)[\w'’-]+\Z", "", reply)
+        items = [item for line in reply.splitlines() for item in _line_items(line)]
+    original = word.casefold()
+    words = (item.strip() for item in items)
+    usable = (item for item in words if _WORD.fullmatch(item) and original not in item.casefold().split("-"))
+    return list(dict.fromkeys(match_case(word, item) for item in usable))
