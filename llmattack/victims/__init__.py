@@ -1,0 +1,1 @@
+"""Classifiers under test, the defences that wrap them, and their training."""

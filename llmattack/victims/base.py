@@ -1,0 +1,71 @@
+"""What the engine needs of a victim."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from llmattack.errors import InputError
+from llmattack.text import Example, Label, Texts
+
+
+def fingerprint(texts: Texts) -> str:
+    """Identifies a row without holding it, whatever its letter case, its spacing and BODEGA's trimming."""
+    openings = [" ".join(text.casefold().split())[:500] for text in texts]
+    return hashlib.sha256(json.dumps(openings).encode()).hexdigest()[:16]
+
+
+class Prediction(NamedTuple):
+    label: Label
+    logits: tuple[float, ...] | None = None
+    """One for each class. None from a victim that gives labels alone."""
+
+
+class Victim(ABC):
+    """The defaults are those of a black box that takes plain text."""
+
+    provenance: dict[str, Any]
+    remote = False
+    """Whether each text sent costs something, so that the budget has to cap confirmations too."""
+    approximates = False
+    """Whether `predict` is faster and less exact when `exact` is false."""
+    order_is_guessed = False
+    """Whether the victim names its classes without saying which is class 0."""
+    augmented_from: frozenset[str] = frozenset()
+    """The `fingerprint`s of the rows whose attacked versions it was trained on."""
+
+    @property
+    @abstractmethod
+    def labels(self) -> tuple[str, ...]:
+        """The names of the classes. A black box's are known after its first answer, if it gives scores."""
+
+    def encode(self, inputs: Sequence[Texts]) -> Sequence[Hashable]:
+        """What the victim really reads of each input. Equal encodings get equal answers."""
+        return inputs
+
+    @abstractmethod
+    def predict(self, encoded: Sequence[Any], exact: bool) -> Sequence[Prediction | Exception]:
+        """A prediction for each encoding, or the reason why there is none."""
+
+    def reach(self, texts: Texts) -> tuple[int, ...] | None:
+        """How many characters of each text the victim reads, if that is known."""
+        return None
+
+    def trim(self, texts: Texts) -> Texts:
+        """Cut long texts as BODEGA does. That takes the victim's tokenizer."""
+        return texts
+
+    def refuse_seen(self, examples: Iterable[Example]) -> None:
+        """A victim that was trained on attacks on a row would look more robust on it than it is."""
+        if not self.augmented_from:
+            return
+        seen = [example.id for example in examples if fingerprint(example.texts) in self.augmented_from]
+        if seen:
+            raise InputError(
+                f"The victim was trained on attacks on {len(seen)} of these rows, the first being row {seen[0]}. "
+                "Measure it on rows that it was not augmented from."
+            )
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of connections."""

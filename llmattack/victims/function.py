@@ -1,0 +1,88 @@
+"""A Python function as the victim, given as itself or as file.py:function."""
+
+import importlib.util
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stdout
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from llmattack.errors import InputError, ModelError, describe
+from llmattack.records.data import label_text
+from llmattack.records.settings import RunSettings
+from llmattack.text import Texts
+from llmattack.victims.answers import BlackBox, plain
+from llmattack.victims.base import Prediction
+
+
+def import_function(path: Path, name: str) -> Any:
+    spec = importlib.util.spec_from_file_location(f"llmattack_victim_{path.stem}", path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # so that it can import its neighbours
+    try:
+        with redirect_stdout(sys.stderr):  # stdout is for results
+            # Compiled afresh: Python's bytecode cache misses an edit made within the same second.
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"{path} fails on import ({describe(error)}). Run it with python to see why."
+        ) from error
+    try:
+        return attrgetter(name)(module)
+    except AttributeError:
+        found = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
+        raise InputError(
+            f"{path} has no {name!r}. After the colon, name one of: {', '.join(found)}."
+        ) from None
+
+
+def _class_names(function: Any) -> list[str]:
+    """The names in the function's `labels`, or in the `classes_` of its scikit-learn estimator."""
+    names = getattr(function, "labels", None)
+    if names is None:
+        names = getattr(getattr(function, "__self__", None), "classes_", ())
+    return [label_text(name) or "" for name in plain(names)]
+
+
+class FunctionVictim(BlackBox):
+    def __init__(self, target: Any, name: str, settings: RunSettings) -> None:
+        function: Callable[[list[Any]], Any] = target
+        for method in ("predict", "predict_proba"):  # the later one wins
+            if not callable(target) and hasattr(target, method):
+                function = getattr(target, method)
+        if not callable(function):
+            raise InputError(f"The victim {name} is not a function. Give one that takes a list of texts.")
+        self.provenance = {"name": name, "revision": None}
+        self._function = function
+        self._batch_size = settings.batch_size
+        super().__init__(settings, _class_names(function))
+
+    def predict(self, encoded: Sequence[Texts], exact: bool) -> list[Prediction | Exception]:
+        size = self._batch_size
+        return [
+            each
+            for start in range(0, len(encoded), size)
+            for each in self._call(encoded[start : start + size])
+        ]
+
+    def _call(self, batch: Sequence[Texts]) -> list[Prediction | Exception]:
+        """Halve a batch that raises, so that one bad text costs only its own row."""
+        try:
+            with redirect_stdout(sys.stderr):
+                answers = plain(self._function([texts if len(texts) == 2 else texts[0] for texts in batch]))
+                if isinstance(answers, Iterator):
+                    answers = list(answers)
+            if not isinstance(answers, list | tuple) or len(answers) != len(batch):
+                raise ModelError(
+                    f"The victim returned {repr(answers)[:60]} for {len(batch)} text(s). "
+                    "It has to return a list with one entry for each text."
+                )
+            return [self.read(answer) for answer in answers]
+        except (Exception, SystemExit) as error:
+            if len(batch) == 1:
+                return [error if isinstance(error, Exception) else ModelError("The victim called sys.exit.")]
+            middle = len(batch) // 2
+            return self._call(batch[:middle]) + self._call(batch[middle:])

@@ -1,0 +1,112 @@
+"""A torch classifier with its tokenizer: from the Hub, from `train`, or one of BODEGA's."""
+
+import copy
+from array import array
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers import AutoModelForSequenceClassification
+
+from llmattack.errors import InputError, ModelError
+from llmattack.inference import hub
+from llmattack.inference.batching import Encoding
+from llmattack.inference.encoder import Encoder, tokenize
+from llmattack.inference.hardware import DTYPES, pick_device
+from llmattack.records.settings import RunSettings
+from llmattack.text import Texts
+from llmattack.victims.base import Prediction, Victim
+from llmattack.victims.head import Head
+
+_BODEGA_TOKENS = 512
+
+
+def _lowered(model: Any, dtype: torch.dtype) -> Any:
+    """A 16-bit copy. Its last layer stays in 32 bits, or near-equal logits would round to the same value."""
+    lowered = copy.deepcopy(model).to(dtype)
+    for name, layer in model.named_modules():
+        if isinstance(layer, torch.nn.Linear) and layer.out_features == model.config.num_labels:
+            lowered.set_submodule(name, torch.nn.Sequential(_ToFloat(), copy.deepcopy(layer).float()))
+    return lowered
+
+
+class _ToFloat(torch.nn.Module):
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return inputs.float()
+
+
+def _head(config: Any, name: str, settings: RunSettings) -> Head:
+    outputs = tuple(settings.labels or (config.id2label[index] for index in range(config.num_labels)))
+    if len(outputs) != config.num_labels:
+        raise InputError(f"--labels has {len(outputs)} names, and {name} has {config.num_labels} outputs.")
+    kind = getattr(config, "problem_type", None)
+    if kind == "regression":
+        raise InputError(f"{name} is a regression model, with no classes to flip. Give a classifier.")
+    if kind == "multi_label_classification" and len(outputs) > 1 and not settings.multi_label:
+        raise InputError(f"{name} has independent labels. Give --multi-label one of: {', '.join(outputs)}.")
+    return Head(outputs, settings.multi_label, settings.threshold)
+
+
+class LocalVictim(Victim):
+    def __init__(
+        self, model: Any, tokenizer: Any, provenance: dict[str, Any], settings: RunSettings, precision: str
+    ) -> None:
+        self.provenance = provenance
+        self._head = _head(model.config, provenance["name"], settings)
+        self._tokenizer = tokenizer
+        device = pick_device(settings.device)
+        self.approximates = precision != "full" and model.dtype == torch.float32
+        self._fast = (
+            Encoder(_lowered(model, DTYPES[precision]), tokenizer, device) if self.approximates else None
+        )
+        self._exact = Encoder(model, tokenizer, device)
+        self._columns = list(tokenize(tokenizer, [("a",)], self._exact.limit)[0])
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self._head.labels
+
+    def encode(self, inputs: Sequence[Texts]) -> list[bytes]:
+        """Token ids. Many look-alike variants of a word are one `[UNK]`, and so one forward pass."""
+        return [
+            b"".join(array("I", encoding[column]).tobytes() for column in self._columns)
+            for encoding in tokenize(self._tokenizer, inputs, self._exact.limit)
+        ]
+
+    def _unpack(self, packed: bytes) -> Encoding:
+        values = array("I", packed)
+        size = len(values) // len(self._columns)
+        return {name: values[place * size : (place + 1) * size] for place, name in enumerate(self._columns)}
+
+    def predict(self, encoded: Sequence[bytes], exact: bool) -> list[Prediction | Exception]:
+        encoder = self._fast if self._fast and not exact else self._exact
+        predictions: list[Prediction | Exception] = []
+        for packed, logits in zip(encoded, encoder.forward(list(map(self._unpack, encoded))), strict=True):
+            try:
+                predictions.append(self._head.from_logits(logits.tolist()))
+            except ModelError as error:  # 16 bits may overflow where 32 don't
+                predictions += [error] if encoder is self._exact else self.predict([packed], exact=True)
+        return predictions
+
+    def reach(self, texts: Texts) -> tuple[int, ...] | None:
+        if not self._tokenizer.is_fast or self._tokenizer.truncation_side != "right":
+            return None
+        limit = self._exact.limit
+        encoding = self._tokenizer(*texts, truncation=True, max_length=limit, return_offsets_mapping=True)
+        if len(encoding["input_ids"]) < limit:
+            return tuple(map(len, texts))
+        ends = dict(zip(encoding.sequence_ids(), (end for _, end in encoding["offset_mapping"]), strict=True))
+        return tuple(ends.get(place, 0) for place in range(len(texts)))
+
+    def trim(self, texts: Texts) -> Texts:
+        def cut(text: str) -> str:
+            offsets = self._tokenizer(text, return_offsets_mapping=True)["offset_mapping"]
+            # The token at that index may be the closing [SEP], which ends at 0: then nothing is too long.
+            return text[: offsets[_BODEGA_TOKENS][1] or None] if len(offsets) > _BODEGA_TOKENS else text
+
+        return tuple(map(cut, texts)) if self._tokenizer.is_fast else texts
+
+
+def from_hub(name: str, settings: RunSettings, precision: str) -> LocalVictim:
+    model = hub.load_model(AutoModelForSequenceClassification, name)
+    return LocalVictim(model, hub.load_tokenizer(name), hub.provenance(name), settings, precision)

@@ -1,0 +1,81 @@
+"""What --victim names, and loading it."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from llmattack.errors import InputError
+from llmattack.records.files import hash_path, public_url
+from llmattack.records.settings import RunSettings
+from llmattack.victims.base import Victim
+from llmattack.victims.function import FunctionVictim, import_function
+
+Kind = Literal["object", "function", "url", "service", "bodega", "folder", "hub"]
+
+
+@dataclass(frozen=True)
+class VictimSpec:
+    """What can be known of a victim without loading it."""
+
+    kind: Kind
+    name: str
+    """Safe to show and to store."""
+    target: Any
+    path: Path | None = None
+
+    @classmethod
+    def parse(cls, victim: Any) -> "VictimSpec":
+        if not isinstance(victim, str):
+            return cls("object", getattr(victim, "__qualname__", type(victim).__qualname__), victim)
+        if re.match(r"https?://", victim, re.IGNORECASE):
+            return cls("url", public_url(victim), victim)
+        file, _, attribute = victim.rpartition(":")
+        if file.endswith(".py"):
+            return cls("function", victim, attribute, _existing(file))
+        path = Path(victim).expanduser()
+        if path.suffix == ".py":
+            raise InputError(f"Name the function too, as in --victim {victim}:predict.")
+        if path.is_dir():
+            return cls("folder", victim, str(path), path)
+        if path.suffix in (".pth", ".pt", ".toml"):
+            return cls("service" if path.suffix == ".toml" else "bodega", victim, victim, _existing(victim))
+        if path.exists():
+            raise InputError(
+                f"{victim} is no kind of victim. Load it in a Python file, and give file.py:function."
+            )
+        return cls("hub", victim, victim)
+
+    @property
+    def runs_on_torch(self) -> bool:
+        return self.kind in ("bodega", "folder", "hub")
+
+    def digest(self) -> str | None:
+        """The hash of a local victim."""
+        if self.path is None:
+            return None
+        return hash_path(self.path) + (f":{self.target}" if self.kind == "function" else "")
+
+    def load(self, settings: RunSettings, precision: str) -> Victim:
+        if self.kind == "object":
+            return FunctionVictim(self.target, self.name, settings)
+        if self.kind == "function":
+            assert self.path
+            return FunctionVictim(import_function(self.path, self.target), self.name, settings)
+        if self.kind in ("url", "service"):
+            from llmattack.victims.http import HttpVictim
+
+            return HttpVictim(self.path or self.target, settings)
+        from llmattack.victims import local, stored
+
+        if self.kind == "hub" or (self.path and not stored.is_ours(self.path)):
+            return local.from_hub(self.target, settings, precision)
+        assert self.path
+        return stored.load(self.path, settings, precision)
+
+
+def _existing(name: str) -> Path:
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise InputError(f"The victim's file {name} does not exist. Check the path in --victim.")
+    return path

@@ -1,0 +1,121 @@
+"""Training a classifier on labelled texts, and measuring it on others."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
+
+from llmattack.inference import hub
+from llmattack.inference.batching import Encoding, pad
+from llmattack.inference.encoder import token_limit, tokenize
+from llmattack.inference.hardware import fastest_precision
+from llmattack.records.settings import TrainSettings
+from llmattack.text import Texts
+from llmattack.victims.bilstm import BiLSTM
+from llmattack.victims.stored import BASES
+
+Labelled = tuple[Texts, int]
+Progress = Callable[[list[list[int]]], Iterable[list[int]]]
+"""Wraps the list of batches, to show how far the training is."""
+
+_POOL_BATCHES = 20  # rows are sorted by length within a pool, so that little is padding
+
+
+@dataclass(frozen=True)
+class _Defaults:
+    epochs: int
+    learning_rate: float
+    batch_size: int
+
+
+_BILSTM, _TRANSFORMER = _Defaults(4, 3e-3, 32), _Defaults(2, 3e-5, 16)
+
+
+def _untrained(settings: TrainSettings, labels: Sequence[str]) -> tuple[Any, Any]:
+    base = settings.base or BASES[settings.arch]
+    tokenizer = hub.load_tokenizer(base)
+    if settings.arch == "bilstm":
+        return BiLSTM(len(tokenizer), labels), tokenizer
+    names = dict(enumerate(labels))
+    model = hub.load_model(
+        AutoModelForSequenceClassification,
+        base,
+        whole=False,
+        dtype=torch.float32,
+        id2label=names,
+        label2id={name: index for index, name in names.items()},
+        ignore_mismatched_sizes=True,
+    )
+    return model, tokenizer
+
+
+def _batches(lengths: Sequence[int], size: int, rng: random.Random) -> list[list[int]]:
+    order = rng.sample(range(len(lengths)), len(lengths))
+    batches = []
+    for start in range(0, len(order), size * _POOL_BATCHES):
+        pool = sorted(order[start : start + size * _POOL_BATCHES], key=lengths.__getitem__)
+        batches += [pool[first : first + size] for first in range(0, len(pool), size)]
+    return rng.sample(batches, len(batches))
+
+
+class Trainer:
+    def __init__(self, settings: TrainSettings, labels: Sequence[str], device: torch.device) -> None:
+        torch.manual_seed(settings.seed)
+        model, self.tokenizer = _untrained(settings, labels)
+        self.model = model.to(device)
+        self._device = device
+        self._seed = settings.seed
+        defaults = _BILSTM if settings.arch == "bilstm" else _TRANSFORMER
+        self.epochs = settings.epochs or defaults.epochs
+        self.learning_rate = settings.learning_rate or defaults.learning_rate
+        self.batch_size = settings.batch_size or defaults.batch_size
+        mixed = settings.precision == "auto" and settings.arch != "bilstm"
+        self.precision = "bf16" if mixed and fastest_precision(device) == "bf16" else "full"
+
+    def _encode(self, rows: Sequence[Labelled]) -> list[Encoding]:
+        return tokenize(self.tokenizer, [texts for texts, _ in rows], token_limit(self.model, self.tokenizer))
+
+    def _logits(self, batch: Sequence[Encoding]) -> torch.Tensor:
+        width = max(len(encoding["input_ids"]) for encoding in batch)
+        logits: torch.Tensor = self.model(
+            **pad(batch, width, self.model.config.pad_token_id, self._device)
+        ).logits
+        return logits.float()
+
+    def fit(self, rows: Sequence[Labelled], progress: Progress) -> None:
+        encodings, rng = self._encode(rows), random.Random(self._seed)
+        lengths = [len(encoding["input_ids"]) for encoding in encodings]
+        batches = [batch for _ in range(self.epochs) for batch in _batches(lengths, self.batch_size, rng)]
+        optimiser = torch.optim.AdamW(self.model.parameters(), self.learning_rate, fused=True)
+        schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
+        self.model.train()
+        for batch in progress(batches):
+            with torch.autocast(self._device.type, torch.bfloat16, enabled=self.precision == "bf16"):
+                logits = self._logits([encodings[row] for row in batch])
+            wanted = torch.tensor([rows[row][1] for row in batch], device=self._device)
+            torch.nn.functional.cross_entropy(logits, wanted).backward()
+            torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+            optimiser.step()
+            schedule.step()
+            optimiser.zero_grad()
+        self.model.eval()
+
+    @torch.inference_mode()
+    def predict(self, rows: Sequence[Labelled]) -> list[int]:
+        encodings, size = self._encode(rows), self.batch_size
+        batches = (encodings[start : start + size] for start in range(0, len(encodings), size))
+        return [label for batch in batches for label in self._logits(batch).argmax(dim=1).tolist()]
+
+
+def measure(wanted: Sequence[int], predicted: Sequence[int]) -> dict[str, float]:
+    """Accuracy, and F1 averaged over the classes that occur."""
+    right = Counter(label for label, guess in zip(wanted, predicted, strict=True) if label == guess)
+    either = Counter(wanted) + Counter(predicted)
+    return {
+        "accuracy": right.total() / len(wanted),
+        "f1": sum(2 * right[label] / count for label, count in either.items()) / len(either),
+    }
