@@ -1,0 +1,33 @@
+"""The two tables of look-alike characters."""
+
+from collections.abc import Callable
+from functools import cache
+
+import homoglyphs_fork
+
+from llmattack.agent.strict_glyphs import STRICT
+
+
+@cache
+def _paper_data() -> dict[str, set[str]]:
+    return dict(homoglyphs_fork.Homoglyphs().table)  # its default categories, Latin and Common
+
+
+@cache
+def paper(character: str) -> tuple[str, ...]:
+    """The paper's table: a character's look-alikes and theirs, as the `homoglyphs` package gives them.
+
+    Its own `get_combinations` changes its table as it goes, so its answers depend on their order.
+    """
+    table = _paper_data()
+    near = table.get(character, set())
+    found = near.union(*(table.get(glyph, set()) for glyph in near)) - {character}
+    return tuple(sorted(glyph for glyph in found if len(glyph) == 1))
+
+
+def strict(character: str) -> tuple[str, ...]:
+    """Letters that look the same as this one in ordinary fonts."""
+    return tuple(STRICT.get(character, ""))
+
+
+TABLES: dict[str, Callable[[str], tuple[str, ...]]] = {"paper": paper, "strict": strict}

@@ -1,0 +1,50 @@
+"""Variants of a word in which characters are replaced by look-alikes."""
+
+import unicodedata
+from dataclasses import dataclass
+
+from llmattack.agent.glyphs import TABLES
+from llmattack.agent.protocol import Target
+from llmattack.text import HOMOGLYPH, Candidate, Word
+
+_VARIANTS = 50
+_DRAWS = 4 * _VARIANTS  # a short word has fewer than 50 variants
+
+
+@dataclass(frozen=True)
+class Lookalikes:
+    table: str | None = None
+    """None leaves the choice to --glyphs."""
+    ends_only: bool = False
+    """HG2: only the first two and last two characters may change, or one and one in a short word."""
+
+    def choices(self, target: Target, word: str) -> dict[int, tuple[str, ...]]:
+        """The look-alikes for each position that may change. A letter that carries a mark stays."""
+        glyphs = TABLES[self.table or target.arm.glyphs or "strict"]
+        edge = len(word) if not self.ends_only else 1 if len(word) <= 4 else 2
+        return {
+            place: glyphs(character)
+            for place, (character, following) in enumerate(zip(word, word[1:] + " ", strict=True))
+            if (place < edge or place >= len(word) - edge)
+            and glyphs(character)
+            and not unicodedata.category(following).startswith("M")
+        }
+
+    def sample(self, target: Target, current: Candidate, word: Word) -> list[Candidate]:
+        """The paper's candidates: up to 50 distinct random variants, those with fewer changes first."""
+        choices = self.choices(target, word.text)
+        if not choices or current.edit_at(word):
+            return []
+        rng, places = target.rng, list(choices)
+        changes: dict[str, int] = {}
+        for _ in range(_DRAWS):
+            letters = list(word.text)
+            changed = rng.sample(places, rng.randint(1, len(places)))
+            for place in changed:
+                letters[place] = rng.choice(choices[place])
+            changes["".join(letters)] = len(changed)
+            if len(changes) == _VARIANTS:
+                break
+        return [
+            current.plus(word.becomes(new, HOMOGLYPH)) for new in sorted(changes, key=changes.__getitem__)
+        ]

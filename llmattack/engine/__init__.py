@@ -1,0 +1,1 @@
+"""Runs searches against models: batching, budgets, caches, confirmation and Ray."""

@@ -1,0 +1,65 @@
+"""Runs many rows at once, and merges what they ask of each service into one batch."""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+from llmattack.agent.protocol import Ask
+from llmattack.errors import OutageError
+
+ResultT = TypeVar("ResultT")
+Task = Generator[Ask, list[Any], ResultT]
+Answerer = Callable[[list[Any]], Sequence[Any]]
+
+_OUTAGES_IN_A_ROW = 3
+
+
+def _isolating(answer: Answerer, items: list[Any]) -> list[Any]:
+    """An answer or an exception for each item. A batch that raises is halved until the culprits are alone."""
+    try:
+        return list(answer(items))
+    except Exception as error:
+        if len(items) == 1 or isinstance(error, OutageError):
+            return [error] * len(items)
+        middle = len(items) // 2
+        return _isolating(answer, items[:middle]) + _isolating(answer, items[middle:])
+
+
+def interleave(
+    tasks: Iterable[Task[ResultT]], services: Mapping[Hashable, Answerer], at_once: int
+) -> Iterator[ResultT]:
+    """Yield the tasks' results as they finish. A task's failed item is raised inside it.
+
+    Raises OutageError once several batches in a row have met nothing but an outage.
+    """
+    fresh = iter(tasks)
+    waiting: dict[Hashable, list[tuple[Task[ResultT], Sequence[Any]]]] = {name: [] for name in services}
+    outages: Counter[Hashable] = Counter()
+
+    def advance(task: Task[ResultT], answers: Any) -> Iterator[ResultT]:
+        failure = next((answer for answer in answers or () if isinstance(answer, Exception)), None)
+        try:
+            request = task.throw(failure) if failure else task.send(answers)
+        except StopIteration as end:
+            yield end.value
+        else:
+            waiting[request.service].append((task, request.items))
+
+    while True:
+        while sum(map(len, waiting.values())) < at_once and (task := next(fresh, None)):
+            yield from advance(task, None)
+        # The longest queue goes first, so that the others fill up meanwhile.
+        name = max(waiting, key=lambda name: len(waiting[name]))
+        queue, waiting[name] = waiting[name], []
+        if not queue:
+            return
+        answers = _isolating(services[name], [item for _, items in queue for item in items])
+        remaining = iter(answers)
+        for task, items in queue:
+            yield from advance(task, list(islice(remaining, len(items))))
+        down = [answer for answer in answers if isinstance(answer, OutageError)]
+        # Some answers may have come from a cache, so a batch needn't fail whole to count.
+        outages[name] = outages[name] + 1 if 2 * len(down) > len(answers) else 0
+        if outages[name] == _OUTAGES_IN_A_ROW:
+            raise down[-1]
