@@ -1,0 +1,1 @@
+"""Passes over a run folder that never need the victim: summaries, statistics, scores, reports and exports."""

@@ -1,0 +1,73 @@
+"""The paired comparison of arms that ran on the same rows."""
+
+from collections import Counter
+from itertools import combinations
+from typing import Any
+
+from llmattack.evaluation.statistics import ALPHA, holm, mcnemar, paired_interval
+from llmattack.evaluation.summary import ratio
+from llmattack.records.files import read_json
+from llmattack.records.folder import SCORE, Run
+
+
+def arm_labels(runs: list[Run]) -> list[str]:
+    """Short names that tell the arms apart: the parts of their names that differ, or else their folders."""
+    parts = [run.manifest["name"].split("_") for run in runs]
+    shared = set(parts[0]).intersection(*parts[1:]) if len(runs) > 1 else set()
+    names = [" ".join(part for part in each if part not in shared) for each in parts]
+    if len({run.manifest["settings"]["defence"] for run in runs}) > 1:
+        undefended = (run.manifest["settings"]["defence"] == "none" for run in runs)
+        names = [
+            f"{name} undefended".strip() if bare else name
+            for name, bare in zip(names, undefended, strict=True)
+        ]
+    for labels in (names, [run.folder.name for run in runs], [str(run.folder) for run in runs]):
+        if all(labels) and len(set(labels)) == len(runs):
+            return labels
+    return [f"{run.folder} ({number})" for number, run in enumerate(runs, 1)]
+
+
+def describe_arms(runs: list[Run]) -> list[dict[str, Any]]:
+    """Each arm's summary, with its name and, once it has been scored, its score."""
+    return [
+        {"name": label, "folder": str(run.folder)}
+        | run.summary
+        | {"score": read_json(run.folder / SCORE) if (run.folder / SCORE).exists() else None}
+        for label, run in zip(arm_labels(runs), runs, strict=True)
+    ]
+
+
+def _pair(first: Run, second: Run) -> dict[str, Any]:
+    """Only rows that both arms attacked count: an error in one arm says nothing about either."""
+    rows = zip(first.rows(), second.rows(), strict=True)
+    table = Counter((a.succeeded, b.succeeded) for a, b in rows if a.attacked and b.attacked)
+    only_first, only_second = table[True, False], table[False, True]
+    return {
+        "rows": table.total(),
+        "only_first": only_first,
+        "only_second": only_second,
+        "difference": ratio(only_first - only_second, table.total()),
+        "interval": paired_interval(table[True, True], only_first, only_second, table[False, False]),
+        "p": mcnemar(only_first, only_second),
+    }
+
+
+def compare_runs(runs: list[Run]) -> dict[str, Any]:
+    arms = describe_arms(runs)
+    names = [arm["name"] for arm in arms]
+    pairs = [
+        {"first": names[a], "second": names[b]} | _pair(runs[a], runs[b])
+        for a, b in combinations(range(len(runs)), 2)
+    ]
+    for pair, adjusted in zip(pairs, holm([pair["p"] for pair in pairs]), strict=True):
+        ahead = pair["first"] if pair["only_first"] > pair["only_second"] else pair["second"]
+        pair |= {"p_holm": adjusted, "better": ahead if adjusted < ALPHA else None}
+    wins = Counter(pair["better"] for pair in pairs if pair["better"])
+    winner = next((name for name, won in wins.items() if won == len(runs) - 1), None)
+    if winner:
+        verdict = f"{winner} flips more rows than every other arm."
+    elif wins:
+        verdict = "No winner: some arms differ, but none beats all the others."
+    else:
+        verdict = "No winner: these rows show no difference in success that chance couldn't explain."
+    return {"arms": arms, "pairs": pairs, "winner": winner, "verdict": verdict}

@@ -1,0 +1,116 @@
+"""The figures of arms and comparisons as tables of text, the same in the terminal and in the report."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+Table = list[list[str]]
+Figures = dict[str, Any]
+
+NOTHING = "-"
+
+
+def percent(share: float | None) -> str:
+    return NOTHING if share is None else f"{share:.1%}"
+
+
+def number(value: float | None, digits: int = 1) -> str:
+    return NOTHING if value is None else f"{value:,.{digits}f}"
+
+
+def interval(bounds: Sequence[float] | None, style: str = ".1%") -> str:
+    return NOTHING if bounds is None else f"{bounds[0]:{style}} to {bounds[1]:{style}}"
+
+
+def score_name(score: Figures) -> str:
+    """What to call a BODEGA score: one that wasn't made with BLEURT-20 says so wherever it stands."""
+    return "BODEGA score" if not score["stand_in"] else f"BODEGA score, with {score['semantic_model']}"
+
+
+def _if_llm(show: Callable[[Figures], str]) -> Callable[[Figures], str]:
+    return lambda arm: show(arm) if arm["llm_calls"] else NOTHING
+
+
+_LINES: dict[str, Callable[[Figures], str]] = {
+    "Rows": lambda arm: f"{arm['rows']:,}",
+    "Attacked": lambda arm: f"{arm['attacked']:,}",
+    "Succeeded": lambda arm: f"{arm['succeeded']:,}",
+    "Skipped": lambda arm: f"{arm['skipped']:,}",
+    "Errors": lambda arm: f"{arm['errors']:,}",
+    "Success rate": lambda arm: percent(arm["success_rate"]),
+    "95% interval": lambda arm: interval(arm["success_interval"]),
+    "Successes without look-alikes": _if_llm(lambda arm: f"{arm['succeeded'] - arm['needed_lookalikes']:,}"),
+    "Characters edited, mean": lambda arm: number(arm["mean_char_edits"], 2),
+    "Queries, mean": lambda arm: number(arm["mean_queries"]),
+    "Clean accuracy": lambda arm: percent(arm["clean_accuracy"]),
+    "LLM calls": _if_llm(lambda arm: f"{arm['llm_calls']:,}"),
+    "LLM tokens, in / out": _if_llm(lambda arm: f"{arm['prompt_tokens']:,} / {arm['completion_tokens']:,}"),
+    "Unusable replies": lambda arm: percent(arm["unusable_reply_rate"]),
+    "Substitutes that pass the guard": lambda arm: percent(arm["guard_pass_rate"]),
+    "Seconds": lambda arm: number(arm["seconds"]),
+}
+
+
+def _defence_cost(arm: Figures) -> str:
+    if not arm["defended"] or arm["clean_accuracy"] is None:
+        return NOTHING
+    return f"{100 * (arm['undefended_accuracy'] - arm['clean_accuracy']):.1f} points"
+
+
+def arms_table(arms: list[Figures]) -> Table:
+    """A heading row, then a row for each figure that some arm has."""
+    rows = [[title, *map(show, arms)] for title, show in _LINES.items()]
+    rows.insert(
+        list(_LINES).index("Clean accuracy") + 1, ["Accuracy lost to the defence", *map(_defence_cost, arms)]
+    )
+    names = [score_name(arm["score"]) if arm["score"] else None for arm in arms]
+    for title in dict.fromkeys(filter(None, names)):
+        scores = (
+            arm["score"]["bodega"] if name == title else None for arm, name in zip(arms, names, strict=True)
+        )
+        rows.append([title, *(number(score, 3) for score in scores)])
+    return [["", *(arm["name"] for arm in arms)], *(row for row in rows if set(row[1:]) != {NOTHING})]
+
+
+def scores_table(scores: list[Figures]) -> Table:
+    model = scores[0]["semantic_model"]
+    lines: dict[str, Callable[[Figures], str]] = {
+        "Attacked": lambda score: f"{score['attacked']:,}",
+        "Success": lambda score: number(score["success_rate"], 3),
+        f"Semantic, with {model}": lambda score: number(score["semantic"], 3),
+        "Character": lambda score: number(score["character"], 3),
+        score_name(scores[0]): lambda score: number(score["bodega"], 3),
+        "95% interval": lambda score: interval(score["bodega_interval"], ".3f"),
+        "Queries, as BODEGA counts": lambda score: number(score["queries"]),
+    }
+    heading = ["", *(score.get("name", "Score") for score in scores)]
+    return [heading, *([title, *map(show, scores)] for title, show in lines.items())]
+
+
+def training_table(card: Figures) -> Table:
+    rivals = {card["architecture"]: card["held_out"], "Majority class": card["majority_class"]}
+    return [
+        [f"On {card['rows']['held_out']:,} held-out rows", "Accuracy", "Macro F1"],
+        *([name, number(each["accuracy"], 3), number(each["f1"], 3)] for name, each in rivals.items()),
+    ]
+
+
+def pairs_table(pairs: list[Figures]) -> Table:
+    def p_value(p: float) -> str:
+        return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+    return [
+        ["Pair", "Rows", "Only one flipped", "Difference", "95% interval", "McNemar p", "Holm p", "Better"],
+        *(
+            [
+                f"{pair['first']} vs {pair['second']}",
+                f"{pair['rows']:,}",
+                f"{pair['only_first']:,} / {pair['only_second']:,}",
+                NOTHING if pair["difference"] is None else f"{pair['difference']:+.1%}",
+                interval(pair["interval"], "+.1%"),
+                p_value(pair["p"]),
+                p_value(pair["p_holm"]),
+                pair["better"] or "undecided",
+            ]
+            for pair in pairs
+        ),
+    ]

@@ -1,0 +1,59 @@
+"""Intervals and tests for success rates, all at 95%."""
+
+import math
+from collections.abc import Sequence
+
+from scipy import stats
+
+ALPHA = 0.05
+
+
+def wilson(successes: int, total: int) -> tuple[float, float] | None:
+    if not total:
+        return None
+    low, high = stats.binomtest(successes, total).proportion_ci(1 - ALPHA, method="wilson")
+    return float(low), float(high)
+
+
+def mcnemar(only_first: int, only_second: int) -> float:
+    """The exact two-sided p-value, from the rows that just one of two arms flipped."""
+    discordant = only_first + only_second
+    return float(stats.binomtest(only_first, discordant).pvalue) if discordant else 1.0
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    from statsmodels.stats.multitest import multipletests
+
+    return [float(p) for p in multipletests(p_values, method="holm")[1]] if p_values else []
+
+
+def paired_interval(both: int, only_first: int, only_second: int, neither: int) -> tuple[float, float] | None:
+    """The interval of the first arm's rate less the second's: Newcombe's method 10 (1998), from Wilson's.
+
+    Unlike the usual Wald interval, it doesn't shrink to a point when the arms agree on every row.
+    """
+    total = both + only_first + only_second + neither
+    first, second = both + only_first, both + only_second
+    one, other = wilson(first, total), wilson(second, total)
+    if one is None or other is None:
+        return None
+    agreement: float = both * neither - only_first * only_second
+    if agreement > 0:
+        agreement = max(agreement - total / 2, 0)
+    spread = math.sqrt(first * (total - first) * second * (total - second))
+    correlation = agreement / spread if spread else 0
+
+    def reach(a: float, b: float) -> float:
+        return math.sqrt(max(a * a - 2 * correlation * a * b + b * b, 0))
+
+    p, q = first / total, second / total
+    return p - q - reach(p - one[0], other[1] - q), p - q + reach(one[1] - p, q - other[0])
+
+
+def mean_interval(values: Sequence[float]) -> tuple[float, float] | None:
+    """Student's interval of the mean of scores that lie between 0 and 1."""
+    if len(values) < 2:
+        return None
+    mean = sum(values) / len(values)
+    reach = float(stats.t.ppf(1 - ALPHA / 2, len(values) - 1) * stats.sem(values))
+    return max(mean - reach, 0), min(mean + reach, 1)
