@@ -1,0 +1,90 @@
+"""`compare`, and the reports of finished runs."""
+
+import logging
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from llmattack.api.manifest import victim_difference
+from llmattack.errors import InputError
+from llmattack.evaluation.comparison import compare_runs
+from llmattack.evaluation.report import write_report
+from llmattack.records import folder as folders
+from llmattack.records.files import write_json
+from llmattack.records.folder import Run
+from llmattack.records.settings import flag
+
+log = logging.getLogger(__name__)
+
+
+def _has_every_row(run: Run) -> bool:
+    return (run.folder / folders.SUMMARY).exists() and not run.summary["unfinished"]
+
+
+def finished_runs(folder: str | Path) -> list[Run]:
+    """A folder's run or arms, each of which has a result for every row."""
+    runs = folders.find_runs(Path(folder).expanduser())
+    for run in runs:
+        if run.manifest and not _has_every_row(run):
+            raise InputError(f"{run.folder} is not finished. Give its run command again to finish it.")
+    return runs
+
+
+def _difference(one: Run, other: Run) -> str | None:
+    a, b = one.manifest, other.manifest
+    if a["hashes"]["data"] != b["hashes"]["data"]:
+        sources = dict.fromkeys(each["settings"]["data"] or "--text or the demo" for each in (a, b))
+        return f"their data differ ({' and '.join(sources)})"
+    if victim := victim_difference(a, b):
+        return victim
+    for name in ("select", "task", "labels", "multi_label", "threshold"):
+        if a["settings"][name] != b["settings"][name]:
+            return f"{flag(name)} is {a['settings'][name]!r} in one and {b['settings'][name]!r} in the other"
+    if any(x is None or y is None or x.id != y.id for x, y in zip_longest(one.rows(), other.rows())):
+        return f"they hold different rows of the data ({a['data']['chosen']} and {b['data']['chosen']} rows)"
+    return None
+
+
+def _check_comparable(runs: list[Run]) -> None:
+    for other in runs[1:]:
+        if difference := _difference(runs[0], other):
+            raise InputError(
+                f"{runs[0].folder} and {other.folder} can't be compared: {difference}. "
+                "Run both on the same rows and victim."
+            )
+
+
+def compare(*runs: str | Path, out: str | Path | None = None) -> dict[str, Any]:
+    """Compare finished runs row by row. With `out`, also write the HTML report to that file."""
+    arms = [run for folder in runs for run in finished_runs(folder)]
+    if len(arms) < 2:
+        raise InputError("A comparison needs two runs or more. Give their folders.")
+    _check_comparable(arms)
+    comparison = compare_runs(arms)
+    if out:
+        write_report(Path(out), arms, comparison)
+    return comparison
+
+
+def comparable_arms(runs: list[Run], model: Run) -> list[Run]:
+    """Those of a folder's arms that can stand beside `model`."""
+    arms = []
+    for run in runs:
+        if reason := _difference(model, run) if _has_every_row(run) else "it is not finished":
+            log.warning("%s is left out of the comparison: %s.", run.folder.name, reason)
+        else:
+            arms.append(run)
+    return arms
+
+
+def write_reports(folder: Path, fresh: list[Run]) -> dict[str, Any] | None:
+    """Write the reports of the arms that have just run, and the folder's comparison of all its arms."""
+    for run in fresh:
+        write_report(run.folder / folders.REPORT, [run], None)
+    if not folders.arm_names(folder):
+        return None
+    arms = comparable_arms(folders.find_runs(folder), fresh[0])
+    comparison = compare_runs(arms)
+    write_json(folder / folders.COMPARISON, comparison)
+    write_report(folder / folders.REPORT, arms, comparison)
+    return comparison

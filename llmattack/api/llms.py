@@ -1,0 +1,64 @@
+"""Getting hold of an LLM: checking that it can be had, then starting it, one at a time."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from llmattack.llm.backend import LLMBackend
+from llmattack.llm.endpoint import connect
+from llmattack.llm.server import started_server, vllm_command
+from llmattack.records.settings import LLMChoice, LLMSettings
+
+log = logging.getLogger(__name__)
+
+
+def check_available(choices: Iterable[LLMChoice], settings: LLMSettings) -> None:
+    """Fail within seconds, before anything slow is loaded, if a server can't be reached or started."""
+    for model, url in {(choice.model, choice.base_url) for choice in choices if choice.backend == "vllm"}:
+        if url:
+            connect(url, model)
+        else:
+            vllm_command(model, settings.vllm_args)
+
+
+class Servers(ExitStack):
+    """The vLLM server that we started, if any. Asking for another model stops it first."""
+
+    def __init__(self, settings: LLMSettings, log_path: Path) -> None:
+        super().__init__()
+        self._settings = settings
+        self._log_path = log_path
+        self._running: dict[str, str] = {}
+
+    def serving(self, choice: LLMChoice) -> LLMChoice:
+        """The same choice, with the URL of a running server if it needs one."""
+        ours = choice.backend == "vllm" and not choice.base_url
+        if not ours or choice.model not in self._running:
+            self.close()
+            self._running.clear()
+        if not ours:
+            return choice
+        if not self._running:
+            server = started_server(choice.model, self._settings.vllm_args, self._log_path)
+            self._running[choice.model] = self.enter_context(server).url
+        return replace(choice, base_url=self._running[choice.model])
+
+
+def load_backend(choice: LLMChoice, settings: LLMSettings, precision: str) -> LLMBackend:
+    if choice.base_url:
+        from llmattack.llm.vllm import VLLMBackend
+
+        return VLLMBackend(connect(choice.base_url, choice.model), settings)
+    log.info("Loading %s.", choice.model)
+    from llmattack.inference.hardware import pick_device
+    from llmattack.llm.embedded import EmbeddedBackend
+
+    return EmbeddedBackend(choice.model, pick_device(settings.device), precision)
+
+
+def choose_precision(settings: LLMSettings) -> str:
+    from llmattack.inference.hardware import fastest_precision, pick_device
+
+    return fastest_precision(pick_device(settings.device))

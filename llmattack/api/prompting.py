@@ -1,0 +1,43 @@
+"""Trying a prompt on one word."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from llmattack.api.llms import Servers, check_available, choose_precision, load_backend
+from llmattack.errors import InputError, LLMAttackError, ModelError, describe
+from llmattack.llm.choices import llm_choices
+from llmattack.llm.thesaurus import Messages, Suggestion, Thesaurus
+from llmattack.prompts.templates import Prompt
+from llmattack.records.replies import ReplyBuffer
+from llmattack.records.settings import LLMChoice, LLMSettings
+from llmattack.text import Candidate, words_in
+
+
+class Exchange(NamedTuple):
+    choice: LLMChoice
+    messages: Messages
+    suggestion: Suggestion
+
+
+def try_prompts(word: str, sentence: str, settings: LLMSettings) -> Iterator[Exchange]:
+    """Ask about a word in every way that the settings name."""
+    found = next((each for each in words_in(sentence) if each.text.casefold() == word.casefold()), None)
+    if found is None:
+        raise InputError(f"{word!r} is not a word of the sentence. Give --sentence one that holds it.")
+    context = Candidate((sentence,)).context(found)
+    choices = llm_choices(settings)
+    prompts = {choice.prompt: Prompt(choice.prompt) for choice in choices}
+    check_available(choices, settings)
+    backends = {}
+    with Servers(settings, Path("vllm.log")) as servers:
+        for choice in map(servers.serving, choices):
+            key = (choice.model, choice.base_url)
+            if key not in backends:
+                precision = "full" if choice.base_url else choose_precision(settings)
+                backends = {key: load_backend(choice, settings, precision)}
+            thesaurus = Thesaurus(backends[key], choice, prompts[choice.prompt], ReplyBuffer([]))
+            (answer,) = thesaurus([context])
+            if isinstance(answer, Exception):
+                raise answer if isinstance(answer, LLMAttackError) else ModelError(describe(answer))
+            yield Exchange(choice, thesaurus.messages(context), answer)

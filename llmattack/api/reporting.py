@@ -1,0 +1,50 @@
+"""`report`: the HTML report again, or an export."""
+
+import logging
+from pathlib import Path
+
+from llmattack.api.comparing import comparable_arms, finished_runs
+from llmattack.errors import InputError
+from llmattack.evaluation.comparison import compare_runs
+from llmattack.evaluation.exports import write_csv, write_training
+from llmattack.evaluation.report import write_report
+from llmattack.records import folder as folders
+from llmattack.records import submission
+from llmattack.records.folder import Run
+from llmattack.records.settings import ReportSettings
+
+log = logging.getLogger(__name__)
+
+
+def _export(run: Run, form: str, out: Path | None) -> Path:
+    if form == "csv":
+        write_csv(path := out or run.folder / "results.csv", run)
+    elif form == "training":
+        write_training(path := out or run.folder / "training.jsonl", run)
+    else:
+        if run.summary["errors"]:
+            raise InputError(f"{run.folder} has rows that ended in error. Give its run command again first.")
+        if run.manifest["settings"]["select"] == "correct":
+            log.warning(
+                "The shared task attacked every row (--select all). This file has only the attacked ones."
+            )
+        path = out or run.folder / submission.file_name(run)
+        submission.write_submission(path, submission.entries_of(run))
+    return path
+
+
+def report(folder: Path, settings: ReportSettings) -> list[Path]:
+    """Write the files, and return their paths."""
+    runs = finished_runs(folder)
+    out = Path(settings.out).expanduser() if settings.out else None
+    if out and (out.is_dir() or (out.name in folders.RECORDS and (out.parent / folders.MANIFEST).exists())):
+        raise InputError(f"--out {out} is a folder, or one of a run's own files. Give another file's name.")
+    if settings.format == "html":
+        runs = comparable_arms(runs, runs[0])
+        write_report(path := out or folder / folders.REPORT, runs, compare_runs(runs))
+        return [path]
+    if out and len(runs) > 1:
+        raise InputError(
+            f"{folder} has {len(runs)} arms, and --out names one file. Give one arm's subfolder."
+        )
+    return [_export(run, settings.format, out) for run in runs]

@@ -1,0 +1,55 @@
+"""What `run` gives back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from llmattack.errors import InputError
+from llmattack.evaluation.gate import Check
+from llmattack.records.folder import Run
+from llmattack.records.rows import Row
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: Path
+    runs: list[Run]
+    """One for each arm."""
+    comparison: dict[str, Any] | None
+    """The content of comparison.json, where there are several arms."""
+    checks: list[Check]
+    """The gate's verdict on each arm, with `fail_above`."""
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """A lone arm's summary.json."""
+        return self._lone().summary
+
+    def rows(self) -> Iterator[Row]:
+        """A lone arm's rows, in the data's order."""
+        return self._lone().rows()
+
+    @property
+    def exit_status(self) -> int:
+        """What the command would exit with."""
+        errors = any(run.summary["errors"] for run in self.runs)
+        return max([3 if errors else 0, *(check.exit_status for check in self.checks)])
+
+    def _lone(self) -> Run:
+        if len(self.runs) > 1:
+            raise InputError("This result has several arms. Take one of its `runs`.")
+        return self.runs[0]
+
+
+class Watcher:
+    """Follows a run as it goes. This one does nothing."""
+
+    def started(self, manifest: dict[str, Any], folder: Path, done: int) -> None:
+        """An arm's models are loaded, and `done` of its rows stand from an earlier sitting."""
+
+    def finished(self, row: Row) -> None:
+        """A row has been written."""
+
+    def stopped(self) -> None:
+        """The arm has ended, in whatever way."""

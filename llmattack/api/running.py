@@ -1,0 +1,218 @@
+"""`run`: check the inputs, load the models, attack each arm's rows, and write the folder."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from llmattack.api.arms import plan_arms
+from llmattack.api.comparing import write_reports
+from llmattack.api.llms import Servers, check_available, choose_precision
+from llmattack.api.manifest import check_resumable, describe_arm
+from llmattack.api.result import Result, Watcher
+from llmattack.api.workbench import Workbench
+from llmattack.engine.local import RowSource
+from llmattack.engine.referee import Job, Rules
+from llmattack.errors import InputError, LLMAttackError, ModelError, OutageError
+from llmattack.evaluation import gate
+from llmattack.evaluation.summary import write_summary
+from llmattack.prompts.templates import Prompt
+from llmattack.records import folder as folders
+from llmattack.records.data import Dataset, open_data, single_text
+from llmattack.records.folder import IdSet, Run, RunWriter
+from llmattack.records.replies import ReplyLog
+from llmattack.records.settings import Arm, RunSettings
+from llmattack.text import Label
+from llmattack.victims.spec import VictimSpec
+
+log = logging.getLogger(__name__)
+
+DEMO_DATA = Path(__file__).parents[1] / "demo" / "sentences.csv"
+DEMO_VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+
+
+def run(data: str | Path | None = None, victim: Any = None, **settings: Any) -> Result:
+    """Do what `llmattack run` does. Each flag is a keyword, and a repeated flag is a list.
+
+    `victim` may also be a function from a list of texts (tuples for pairs) to a row of class
+    probabilities, or a label, for each. Raises InputError or ModelError where the command would stop
+    with a message. Rows that end in error and a tripped gate show in `Result.exit_status`.
+    """
+    return run_watched(RunSettings.parse({"data": data, "victim": victim, **settings}), Watcher())
+
+
+def run_watched(settings: RunSettings, watcher: Watcher) -> Result:
+    try:
+        result = _Sitting(settings, watcher).run()
+    except LLMAttackError as error:
+        if settings.junit:  # or CI would read an earlier run's verdict
+            gate.write_junit(Path(settings.junit), [gate.Check("run", error.exit_status, str(error))])
+        raise
+    if settings.junit:
+        gate.write_junit(Path(settings.junit), result.checks)
+    return result
+
+
+def _open_data(settings: RunSettings) -> Dataset:
+    if settings.text is not None:
+        return single_text(tuple(text for text in (settings.text, settings.text_pair) if text is not None))
+    source = str(DEMO_DATA) if settings.data is None else settings.data
+    return open_data(source, settings, labelled=not settings.ignore_labels)
+
+
+def _default_folder(settings: RunSettings, spec: VictimSpec, data: Dataset, arms: list[Arm]) -> Path:
+    """The same command's unfinished run, or else a new folder: the victim may have changed unseen."""
+    command = repr((settings.model_dump(exclude={"victim"}), spec.name, spec.digest(), data.digest))
+    stem = (
+        f"{arms[0].attack if len(arms) == 1 else 'arms'}-{hashlib.sha256(command.encode()).hexdigest()[:8]}"
+    )
+    for number in count(1):
+        folder = Path("runs") / (stem if number == 1 else f"{stem}-{number}")
+        runs = [Run(path) for path in folders.lay_out(folder, [arm.name for arm in arms])]
+        if not folder.exists() or (spec.kind != "object" and not all(map(folders.is_finished, runs))):
+            break
+    return folder
+
+
+@dataclass
+class _Plan:
+    """An arm on its way."""
+
+    rules: Rules
+    folder: Path
+    prompt: Prompt | None
+    manifest: dict[str, Any]
+    done: IdSet
+
+
+class _Sitting:
+    """One call of `run`. The quick checks all come before the first slow step."""
+
+    def __init__(self, settings: RunSettings, watcher: Watcher) -> None:
+        self.settings = settings
+        self.watcher = watcher
+        self.arms = plan_arms(settings)
+        self.prompts = {arm.llm.prompt: Prompt(arm.llm.prompt) for arm in self.arms if arm.llm}
+        self.data = _open_data(settings)
+        self.spec = VictimSpec.parse(DEMO_VICTIM if settings.victim is None else settings.victim)
+        self.select = settings.select or ("correct" if self.data.labels else "all")
+        if self.select != "all" and not self.data.labels:
+            raise InputError(f"--select {self.select} needs labels, and none were read. Use --select all.")
+        llms = [arm.llm for arm in self.arms if arm.llm]
+        if settings.ray_address and any(llm.backend == "vllm" and not llm.base_url for llm in llms):
+            raise InputError(
+                "A cluster's workers can't reach a server that is started here. Give --base-url."
+            )
+        check_available(llms, settings)
+        self.folder = Path(
+            settings.out or _default_folder(settings, self.spec, self.data, self.arms)
+        ).expanduser()
+        self.approximate = self.spec.runs_on_torch and any(arm.search == "adaptive" for arm in self.arms)
+
+    def run(self) -> Result:
+        with ExitStack() as stack:
+            stack.enter_context(folders.locked(self.folder))
+            places = folders.lay_out(self.folder, [arm.name for arm in self.arms])
+            self.precision = self._precision(places)
+            plans = [self._plan(arm, place) for arm, place in zip(self.arms, places, strict=True)]
+            self.bench = Workbench(self.settings, self.spec, self.precision, self.approximate)
+            stack.enter_context(closing(self.bench))
+            self.bench.victim.refuse_seen(self.data)
+            self.labels = self.bench.match_labels(self.data, trim=bool(self.settings.task))
+            self.servers = stack.enter_context(Servers(self.settings, self.folder / "vllm.log"))
+            for plan in plans:
+                with ExitStack() as arm_lock:
+                    if plan.folder != self.folder:
+                        arm_lock.enter_context(folders.locked(plan.folder))
+                    self._run_arm(plan, None if plan is plans[0] else Run(plans[0].folder))
+            runs = [Run(plan.folder) for plan in plans]
+            comparison = write_reports(self.folder, runs)
+        rate = self.settings.fail_above
+        return Result(
+            self.folder, runs, comparison, [] if rate is None else [gate.check(run, rate) for run in runs]
+        )
+
+    def _precision(self, places: list[Path]) -> str:
+        """The lower precision that this folder's runs have used so far, or else the one that measures best."""
+        embedded = any(arm.llm and arm.llm.backend == "transformers" for arm in self.arms)
+        if self.settings.precision == "full" or not (embedded or self.approximate):
+            return "full"
+        for arm, place in zip(self.arms, places, strict=True):
+            if (place / folders.MANIFEST).exists() and self._precision_matters(arm):
+                return str(Run(place).manifest["precision"])
+        return choose_precision(self.settings)
+
+    def _precision_matters(self, arm: Arm) -> bool:
+        embedded = arm.llm is not None and arm.llm.backend == "transformers"
+        return embedded or (self.spec.runs_on_torch and arm.search == "adaptive")
+
+    def _plan(self, arm: Arm, folder: Path) -> _Plan:
+        rules = Rules(arm, self.settings.seed, self.select, trim=bool(self.settings.task))
+        prompt = self.prompts[arm.llm.prompt] if arm.llm else None
+        precision = self.precision if self._precision_matters(arm) else "full"
+        manifest = describe_arm(rules, self.settings, self.spec, self.data, prompt, precision)
+        plan = _Plan(rules, folder, prompt, manifest, folders.done_ids(folder))
+        check_resumable(folder, manifest, self.data, plan.done)
+        return plan
+
+    def _jobs(self, done: IdSet, first: Run | None) -> Iterator[Job]:
+        earlier = first.rows() if first else iter(())
+        for example in self.data:
+            selected_by = next(earlier, None)  # the first arm has a row for every example
+            if example.id not in done:
+                label: Label | None = None if example.label is None else self.labels[str(example.label)]
+                yield Job(
+                    replace(example, label=label), selected_by.undefended_predicted if selected_by else None
+                )
+
+    @contextmanager
+    def _engine(self, plan: _Plan) -> Iterator[RowSource]:
+        rules = plan.rules
+        if rules.arm.llm:
+            rules = replace(rules, arm=replace(rules.arm, llm=self.servers.serving(rules.arm.llm)))
+        replies = ReplyLog(plan.folder / folders.REPLIES)
+        if not (self.settings.workers or self.settings.ray_address):
+            yield self.bench.engine(rules, plan.prompt, replies)
+            return
+        from llmattack.engine.cluster import ray_workers
+
+        build = Workbench.builder(
+            self.settings, self.spec, self.precision, self.approximate, rules, plan.prompt
+        )
+        with ray_workers(build, replies, self.settings) as workers:
+            yield workers
+
+    def _run_arm(self, plan: _Plan, first: Run | None) -> None:
+        victim = self.bench.victim
+        plan.manifest["models"]["victim"] = victim.provenance | {"labels": list(victim.labels)}
+        if len(plan.done) == self.data.count:
+            check_resumable(plan.folder, plan.manifest, self.data, plan.done)
+            log.warning("%s is already finished: these are its stored results.", plan.folder)
+            write_summary(Run(plan.folder))
+            return
+        with self._engine(plan) as engine:
+            plan.manifest["models"].update(engine.models)
+            check_resumable(plan.folder, plan.manifest, self.data, plan.done)
+            writer = RunWriter(plan.folder, plan.manifest)
+            folders.record_arm(self.folder, plan.folder)
+            self.watcher.started(plan.manifest, plan.folder, len(plan.done))
+            start = time.perf_counter()
+            try:
+                for row in engine.attack(self._jobs(plan.done, first)):
+                    writer.add(row)
+                    writer.save_totals(engine.totals | {"seconds": time.perf_counter() - start})
+                    self.watcher.finished(row)
+            except OutageError as error:
+                raise ModelError(
+                    f"{error} The run has stopped, and its finished rows are kept in {plan.folder}. "
+                    "Once the server is back, the same command finishes it."
+                ) from None
+            finally:
+                writer.save_totals(engine.totals | {"seconds": time.perf_counter() - start}, final=True)
+                self.watcher.stopped()
+                write_summary(Run(plan.folder))

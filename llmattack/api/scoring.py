@@ -1,0 +1,52 @@
+"""`score`: the BODEGA score of a run or of anyone's submission file."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from llmattack.api.comparing import finished_runs, write_reports
+from llmattack.errors import InputError
+from llmattack.evaluation.bodega import bodega
+from llmattack.evaluation.comparison import arm_labels
+from llmattack.evaluation.semantic import SemanticModel
+from llmattack.records.files import write_json
+from llmattack.records.folder import SCORE, Run, locked
+from llmattack.records.settings import ScoreSettings
+from llmattack.records.submission import Entry, entries_of, read_submission, task_in_name
+
+log = logging.getLogger(__name__)
+
+
+def _scored(entries: list[Entry], task: str | None, model: SemanticModel) -> dict[str, Any]:
+    return bodega(entries, task, model) | {"semantic_model": model.name, "stand_in": model.stand_in}
+
+
+def score_run(run: Run, task: str | None, model: SemanticModel) -> dict[str, Any]:
+    """Score one arm, and keep the result in its folder."""
+    if errors := run.summary["errors"]:
+        log.warning("%d row(s) of %s ended in error, and are in no score.", errors, run.folder)
+    result = _scored(list(entries_of(run)), task or run.manifest["settings"]["task"], model)
+    write_json(run.folder / SCORE, result)
+    return result
+
+
+def score(path: str | Path, **settings: Any) -> dict[str, Any]:
+    """Do what `llmattack score --json` does. A folder of several arms gives {"arms": [a score for each]}."""
+    chosen, path = ScoreSettings.parse(settings), Path(path).expanduser()
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give a run folder or a submission file.")
+    if path.is_file():
+        entries = read_submission(path, chosen.encoding)
+        if not (task := chosen.task or task_in_name(path)):
+            log.warning(
+                "Neither the file's name nor --task gives the task, so texts are split into sentences."
+            )
+        return _scored(entries, task, SemanticModel(chosen.semantic_model, chosen.device))
+    runs = finished_runs(path)
+    model = SemanticModel(chosen.semantic_model, chosen.device)
+    with locked(path):
+        scores = [score_run(run, chosen.task, model) for run in runs]
+        write_reports(path, runs)
+    if runs[0].folder == path:
+        return scores[0]
+    return {"arms": [{"name": name} | each for name, each in zip(arm_labels(runs), scores, strict=True)]}

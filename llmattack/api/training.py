@@ -1,0 +1,147 @@
+"""`train`: read the rows, add attacked ones, hold some out, train, and write the victim's folder."""
+
+import logging
+import random
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from llmattack.api.comparing import finished_runs
+from llmattack.errors import InputError
+from llmattack.evaluation.exports import labelled_successes
+from llmattack.records.data import open_data
+from llmattack.records.folder import class_name, locked
+from llmattack.records.settings import TrainSettings
+from llmattack.text import Example
+from llmattack.victims.answers import natural_order
+from llmattack.victims.base import fingerprint
+from llmattack.victims.labels import match_labels
+
+if TYPE_CHECKING:
+    from llmattack.victims.training import Labelled, Progress
+
+log = logging.getLogger(__name__)
+
+_MOST_CLASSES = 500
+
+
+def _usable_rows(settings: TrainSettings) -> tuple[list[Example], str]:
+    if settings.data is None:
+        raise InputError("--data is needed. Give the labelled rows to train on.")
+    data = open_data(settings.data, settings)
+    if not data.labels:
+        raise InputError(f"{settings.data} has no labels to learn. Name their column with --label-column.")
+    rows = [row for row in data if row.label is not None and all(map(str.strip, row.texts))]
+    if len(rows) < data.count:
+        log.warning("%d row(s) have no label or an empty text, and are left out.", data.count - len(rows))
+    return rows, data.digest
+
+
+def _classes(rows: Sequence[Example], settings: TrainSettings) -> list[str]:
+    """The labels' names in order. Names that differ only in letter case are one class."""
+    names = {str(row.label).casefold(): str(row.label) for row in reversed(rows)}
+    if len(names) < 2:
+        found = f"only the class {min(names.values())!r}" if names else "no class"
+        raise InputError(
+            f"The chosen rows of {settings.data} have {found}. Give rows of two classes or more."
+        )
+    if len(names) > _MOST_CLASSES:
+        raise InputError(f"{settings.data} has {len(names):,} different labels. Check --label-column.")
+    return sorted(names.values(), key=natural_order)
+
+
+def _held_out(rows: Sequence["Labelled"], settings: TrainSettings) -> set[str]:
+    """The fingerprints of a share of each class. Copies of a text stay on one side."""
+    by_class: dict[int, dict[str, None]] = {}
+    for texts, label in rows:
+        by_class.setdefault(label, {})[fingerprint(texts)] = None
+    rng, held = random.Random(settings.seed), set()
+    for prints in by_class.values():
+        count = min(max(1, round(settings.held_out * len(prints))), len(prints) - 1)
+        held.update(rng.sample(list(prints), count))
+    if not held:
+        raise InputError(f"{settings.data} has too few rows to hold some out. Give at least two of a class.")
+    return held
+
+
+def _attacked_rows(
+    settings: TrainSettings, rows: Sequence["Labelled"], classes: list[str]
+) -> list[tuple[str, "Labelled"]]:
+    """The successes of the --augment runs, each with its original's fingerprint."""
+    known = {fingerprint(texts): label for texts, label in rows}
+    added = []
+    for run in (run for folder in settings.augment for run in finished_runs(folder)):
+        if run.manifest["data"]["pairs"] != (len(rows[0][0]) == 2):
+            raise InputError(
+                f"Only one of {run.folder} and {settings.data} has pairs. Give a run on such data."
+            )
+        for row in labelled_successes(run):
+            original = fingerprint(row.texts)
+            label = known.get(original)
+            if label is None:
+                name = class_name(run.manifest, row.label)
+                name = name if name.casefold() in map(str.casefold, classes) else str(row.label)
+                label = int(match_labels({name: f"row {row.id}"}, classes, str(run.folder))[name])
+            added.append((original, (row.adversarial_texts, label)))
+    return added
+
+
+def _free_folder(settings: TrainSettings) -> Path:
+    folder = Path(settings.out or f"victims/{settings.arch}").expanduser()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is already there. Choose another --out, or remove it first.")
+    return folder.resolve()
+
+
+def train(settings: TrainSettings, progress: "Progress" = iter) -> dict[str, Any]:
+    """Train a victim, and return the content of its victim.json with its folder."""
+    folder = _free_folder(settings)
+    examples, digest = _usable_rows(settings)
+    classes = _classes(examples, settings)
+    index = {name.casefold(): place for place, name in enumerate(classes)}
+    rows = [(example.texts, index[str(example.label).casefold()]) for example in examples]
+    held = _held_out(rows, settings)
+    test = [row for row in rows if fingerprint(row[0]) in held]
+    kept = [row for row in rows if fingerprint(row[0]) not in held]
+    # An attack on a held-out row is nearly that row, and would flatter the held-out figures.
+    added = [pair for pair in _attacked_rows(settings, rows, classes) if pair[0] not in held]
+    if settings.augment and not added:
+        raise InputError(
+            "The --augment runs have no success to learn from. Attack more of the training rows."
+        )
+
+    from llmattack.inference.hardware import pick_device
+    from llmattack.victims import stored
+    from llmattack.victims.training import Trainer, measure
+
+    draft = folder.with_name(f".{folder.name}.part")  # a kill leaves no half-written victim
+    with locked(draft):
+        trainer = Trainer(settings, classes, pick_device(settings.device))
+        log.info("Training the %s on %s rows.", settings.arch, f"{len(kept) + len(added):,}")
+        trainer.fit(kept + [row for _, row in added], progress)
+        wanted = [label for _, label in test]
+        majority = Counter(label for _, label in kept).most_common(1)[0][0]
+        card = {
+            "llmattack": version("llmattack"),
+            "architecture": settings.arch,
+            "labels": classes,
+            "settings": settings.model_dump(exclude={"out"})
+            | {
+                name: getattr(trainer, name)
+                for name in ("epochs", "learning_rate", "batch_size", "precision")
+            },
+            "data_hash": digest,
+            "rows": {"trained": len(kept), "augmented": len(added), "held_out": len(test)},
+            "held_out": measure(wanted, trainer.predict(test)),
+            "majority_class": measure(wanted, [majority] * len(test)),
+            "augmented_from": sorted({original for original, _ in added}),
+        }
+        stored.save(draft / "victim", trainer.model, trainer.tokenizer, card)
+        (draft / "victim").replace(folder)
+    shutil.rmtree(draft)
+    if card["held_out"]["accuracy"] <= card["majority_class"]["accuracy"]:
+        log.warning("The victim does not beat the majority class. Give it more rows or more --epochs.")
+    return card | {"folder": str(settings.out or f"victims/{settings.arch}")}

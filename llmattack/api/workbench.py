@@ -1,0 +1,131 @@
+"""The models of one process, each loaded once, and engines built from them."""
+
+import logging
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from llmattack.agent.protocol import LLM, Loader, Service, Setup
+from llmattack.agent.recipes import RECIPES
+from llmattack.api.llms import load_backend
+from llmattack.engine.local import Engine
+from llmattack.engine.oracle import Oracle
+from llmattack.engine.referee import Rules
+from llmattack.engine.scheduler import Answerer
+from llmattack.errors import InputError, ModelError, OutageError, describe
+from llmattack.llm.backend import LLMBackend
+from llmattack.llm.thesaurus import Thesaurus
+from llmattack.prompts.templates import Prompt
+from llmattack.records.data import Dataset
+from llmattack.records.replies import Replies
+from llmattack.records.settings import LLMChoice, RunSettings, named_values
+from llmattack.text import Label
+from llmattack.victims.base import Prediction, Victim
+from llmattack.victims.defended import Defended
+from llmattack.victims.labels import match_answers, match_labels
+from llmattack.victims.spec import VictimSpec
+
+log = logging.getLogger(__name__)
+
+_PROBE_ROWS = 32
+
+
+class Workbench:
+    def __init__(self, settings: RunSettings, spec: VictimSpec, precision: str, approximate: bool) -> None:
+        """`approximate` says whether the victim is needed at `precision` as well as at its own."""
+        self._settings = settings
+        self._spec = spec
+        self._precision = precision
+        self._victim_precision = precision if approximate else "full"
+        self._probed: Oracle | None = None
+        self._backends: dict[tuple[str, str | None], LLMBackend] = {}
+        self._services: dict[Loader, Service] = {}
+
+    @classmethod
+    def builder(
+        cls,
+        settings: RunSettings,
+        spec: VictimSpec,
+        precision: str,
+        approximate: bool,
+        rules: Rules,
+        prompt: Prompt | None,
+    ) -> Callable[[Replies], Engine]:
+        """A function that builds the arm's engine in another process."""
+        return lambda replies: cls(settings, spec, precision, approximate).engine(rules, prompt, replies)
+
+    @cached_property
+    def victim(self) -> Victim:
+        if self._spec.runs_on_torch:
+            log.info("Loading %s.", self._spec.name)
+        return self._spec.load(self._settings, self._victim_precision)
+
+    def close(self) -> None:
+        if "victim" in vars(self):
+            self.victim.close()
+
+    def match_labels(self, data: Dataset, trim: bool) -> dict[str, Label]:
+        """Check that the victim answers, and map the data's labels to its classes."""
+        # The first arm gets this oracle, so these answers are counted, and not asked for again.
+        oracle = self._probed = Oracle(self.victim)
+        answers: list[Prediction] = []
+        failures: list[Exception] = []
+        for example in islice((each for each in data if all(map(str.strip, each.texts))), _PROBE_ROWS):
+            try:
+                (answer,) = oracle.classify([self.victim.trim(example.texts) if trim else example.texts])
+            except Exception as error:
+                answer = error
+            if isinstance(answer, InputError | OutageError):
+                raise answer
+            if isinstance(answer, Exception):
+                failures.append(answer)
+                continue
+            answers.append(answer)
+            if self.victim.labels or not data.labels:
+                break
+        if failures and not answers:
+            raise ModelError(
+                f"The victim {self._spec.name} failed on each of the first {len(failures)} row(s). "
+                f"Mend it and run again. {describe(failures[0])}"
+            ) from failures[0]
+        if not self.victim.labels:
+            return match_answers(data.labels, {answer.label for answer in answers}, data.source)
+        matched = match_labels(data.labels, self.victim.labels, data.source)
+        names = [name.casefold() for name in self.victim.labels]
+        if self.victim.order_is_guessed and any(label.casefold() not in names for label in matched):
+            log.warning(
+                "The victim gives its classes no order, so labels 0, 1, ... are read as %s. Set it with --labels.",
+                ", ".join(self.victim.labels),
+            )
+        return matched
+
+    def _backend(self, choice: LLMChoice) -> LLMBackend:
+        key = (choice.model, choice.base_url)
+        if key not in self._backends:
+            self._backends.clear()  # one LLM at a time
+            self._backends[key] = load_backend(choice, self._settings, self._precision)
+        return self._backends[key]
+
+    def _service(self, loader: Loader) -> Service:
+        if loader not in self._services:
+            resources = named_values("resource", self._settings.resource)
+            self._services[loader] = loader(Setup(self._settings.device, resources))
+        return self._services[loader]
+
+    def engine(self, rules: Rules, prompt: Prompt | None, replies: Replies) -> Engine:
+        arm = rules.arm
+        helpers: dict[Hashable, Answerer] = {}
+        models: dict[str, Any] = {}
+        if arm.llm and prompt:
+            backend = self._backend(arm.llm)
+            helpers[LLM], models[LLM] = Thesaurus(backend, arm.llm, prompt, replies), backend.provenance
+        for loader in RECIPES[arm.attack].loaders(arm):
+            service = self._service(loader)
+            helpers[loader] = service.answer
+            models.update(service.models)
+        undefended, self._probed = self._probed or Oracle(self.victim), None
+        oracle = undefended if arm.defence == "none" else Oracle(Defended(self.victim, arm.defence))
+        # The paper's search and the baselines stay at full precision, as their authors ran them.
+        oracle.approximate = arm.search == "adaptive" and self.victim.approximates
+        return Engine(rules, oracle, undefended, helpers, models, at_once=2 * self._settings.batch_size)

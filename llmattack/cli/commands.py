@@ -1,0 +1,154 @@
+"""The commands: flags in, one call of the API, and its result printed."""
+
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from llmattack.agent.recipes import RECIPES
+from llmattack.cli.flags import flags_of
+from llmattack.cli.terminal import complain, err, print_json, print_table, printable, say
+from llmattack.evaluation import figures
+from llmattack.records.settings import LLMSettings, ReportSettings, RunSettings, ScoreSettings, TrainSettings
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else on stdout.")]
+
+
+class GateTrippedError(Exception):
+    """The success rate is above --fail-above."""
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"llmattack {version('llmattack')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    """Measure how easily a text classifier is fooled."""
+
+
+def _print_comparison(comparison: dict[str, Any]) -> None:
+    print_table(figures.arms_table(comparison["arms"]))
+    if comparison["pairs"]:
+        print_table(figures.pairs_table(comparison["pairs"]))
+        say(f"\n{comparison['verdict']}")
+
+
+@app.command()
+@flags_of(RunSettings, attacks=", ".join(RECIPES))
+def run(as_json: AsJson = False, **values: Any) -> None:
+    """Attack a data set or one text, and write a run folder. Without --data and --victim: the demo's."""
+    settings = RunSettings.parse(values)
+    from llmattack.api.running import run_watched
+    from llmattack.cli.progress import TerminalWatcher
+    from llmattack.evaluation.comparison import describe_arms
+
+    result = run_watched(settings, TerminalWatcher(show_successes=not as_json))
+    if as_json:
+        print_json(result.comparison or result.summary | {"folder": str(result.folder)})
+    else:
+        _print_comparison(result.comparison or {"arms": describe_arms(result.runs), "pairs": []})
+        say(f"\nReport: {result.folder / 'report.html'}")
+    for check in result.checks:
+        err().print(
+            printable(
+                f"Gate {'not passed' if check.exit_status else 'passed'} for {check.name}. {check.message}"
+            )
+        )
+    if errors := sum(arm.summary["errors"] for arm in result.runs):
+        complain(
+            "error", f"{errors} row(s) ended in error, and are in no rate. The same command does them again."
+        )
+    if result.exit_status == 1:
+        raise GateTrippedError
+    raise typer.Exit(result.exit_status)
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[Path], typer.Argument(help="Folders of finished runs.", metavar="RUN...")],
+    out: Annotated[Path | None, typer.Option(help="Also write the HTML report here.", metavar="FILE")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare finished runs on the same rows and victim."""
+    from llmattack.api.comparing import compare
+
+    (print_json if as_json else _print_comparison)(compare(*runs, out=out))
+
+
+@app.command()
+@flags_of(ScoreSettings)
+def score(
+    path: Annotated[Path, typer.Argument(help="A run folder or a submission file.", metavar="RUN_OR_TSV")],
+    as_json: AsJson = False,
+    **values: Any,
+) -> None:
+    """Give the BODEGA score of a run, or of anyone's submission file."""
+    from llmattack.api.scoring import score
+
+    result = score(path, **values)
+    if as_json:
+        print_json(result)
+    else:
+        print_table(figures.scores_table(result.get("arms", [result])))
+
+
+@app.command()
+@flags_of(ReportSettings)
+def report(
+    folder: Annotated[Path, typer.Argument(help="A run folder.", metavar="RUN")], **values: Any
+) -> None:
+    """Write a run's HTML report again, or export its rows. Prints the files' paths."""
+    from llmattack.api.reporting import report
+
+    for path in report(folder, ReportSettings.parse(values)):
+        say(str(path))
+
+
+@app.command()
+@flags_of(TrainSettings)
+def train(as_json: AsJson = False, **values: Any) -> None:
+    """Train a BiLSTM, BERT or RoBERTa victim."""
+    from llmattack.api.training import train
+    from llmattack.cli.progress import with_bar
+
+    card = train(TrainSettings.parse(values), partial(with_bar, "Batches"))
+    if as_json:
+        print_json(card)
+    else:
+        print_table(figures.training_table(card))
+        say(f"\nAttack it with --victim {card['folder']}")
+
+
+@app.command()
+@flags_of(LLMSettings)
+def prompts(
+    word: Annotated[str | None, typer.Option(help="The word to ask about.", metavar="WORD")] = None,
+    sentence: Annotated[
+        str | None, typer.Option(help="Its sentence. Default: the word alone.", metavar="TEXT")
+    ] = None,
+    **values: Any,
+) -> None:
+    """List the prompt templates, or try one on a word and see the raw reply."""
+    settings = LLMSettings.parse(values)
+    from llmattack.api.prompting import try_prompts
+    from llmattack.prompts.templates import BUILT_IN, VARIABLES, Prompt
+
+    if word is None:
+        listed = [[name, Prompt(name).description] for name in settings.prompt or BUILT_IN]
+        print_table([["Prompt", "Style"], *listed], numbers=False)
+        say(f"\nA template can use: {', '.join(VARIABLES)}. Try one with --word and --sentence.")
+        return
+    for choice, messages, suggestion in try_prompts(word, sentence or word, settings):
+        say(f"== {choice.model}, prompt {choice.prompt}, decode {choice.decode}")
+        for role, content in [*messages, ("raw reply", suggestion.reply["reply"])]:
+            say(f"-- {role}\n{content}")
+        say(f"-- substitutes\n{', '.join(suggestion.substitutes) or '(none)'}\n")

@@ -1,0 +1,125 @@
+"""Following long work in the terminal: a bar, or a line now and then when stderr is piped."""
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from llmattack.api.result import Watcher
+from llmattack.cli.terminal import complain, err, out, printable
+from llmattack.records.folder import class_name
+from llmattack.records.rows import Row
+from llmattack.text import FIELDS, HOMOGLYPH, Edit, segments
+
+ItemT = TypeVar("ItemT")
+
+_LINE_SECONDS = 15
+_STRETCH_CHARS = 70
+_ERRORS_SHOWN = 3
+
+
+class Bar:
+    def __init__(self, title: str, total: int, done: int = 0) -> None:
+        self.console = err()
+        self._title, self._total, self._done = printable(title), total, done
+        self._said_at = time.monotonic()
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+        )
+        self._progress = Progress(
+            *columns,
+            console=self.console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self.console.is_terminal,
+        )
+        self._task = self._progress.add_task(self._title, total=total, completed=done)
+        self._progress.start()
+
+    def advance(self) -> None:
+        self._done += 1
+        self._progress.advance(self._task)
+        if not self.console.is_terminal and time.monotonic() - self._said_at > _LINE_SECONDS:
+            self._said_at = time.monotonic()
+            self.console.print(f"{self._title}: {self._done:,} of {self._total:,}")
+
+    def stop(self) -> None:
+        if self.console.is_terminal:
+            self._progress.stop()
+
+
+def with_bar(title: str, items: Sequence[ItemT]) -> Iterator[ItemT]:
+    bar = Bar(title, len(items))
+    try:
+        for item in items:
+            yield item
+            bar.advance()
+    finally:
+        bar.stop()
+
+
+def _shorten(stretch: str) -> str:
+    if len(stretch) <= 2 * _STRETCH_CHARS:
+        return printable(stretch)
+    return printable(f"{stretch[:_STRETCH_CHARS]} ... {stretch[-_STRETCH_CHARS:]}")
+
+
+def _marked(edit: Edit) -> Text:
+    """[old -> new]. A look-alike can't be seen, so its code point follows."""
+    note = ""
+    if edit.kind == HOMOGLYPH:
+        note = "".join(
+            f" U+{ord(new):04X}" for old, new in zip(edit.old, edit.new, strict=True) if old != new
+        )
+    return Text.assemble(
+        "[", (printable(edit.old), "red"), " -> ", (printable(edit.new), "bold green"), (note, "dim"), "]"
+    )
+
+
+def success_line(row: Row, manifest: dict[str, Any]) -> Text:
+    before, after = (
+        printable(class_name(manifest, label)) for label in (row.predicted, row.adversarial_predicted)
+    )
+    line = Text.assemble(
+        (f"#{row.id} ", "dim"), (f"{before} -> {after}", "bold"), (f" ({row.queries} queries)", "dim")
+    )
+    for field, text in zip(FIELDS, row.texts, strict=False):
+        line.append("  " if field == FIELDS[0] else "  ||  ")
+        for part in segments(text, (edit for edit in row.edits or () if edit.field == field)):
+            line.append(_shorten(part) if isinstance(part, str) else _marked(part))
+    return line
+
+
+class TerminalWatcher(Watcher):
+    def __init__(self, show_successes: bool) -> None:
+        self._show_successes = show_successes
+
+    def started(self, manifest: dict[str, Any], folder: Path, done: int) -> None:
+        total = manifest["data"]["chosen"]
+        resumed = f", resuming after {done:,}" if done else ""
+        err().print(
+            printable(f"Running {manifest['name']} on {total:,} row(s){resumed}, into {folder}."), style="dim"
+        )
+        self._manifest, self._errors = manifest, 0
+        self._bar = Bar(manifest["name"], total, done)
+        # On one screen, lines have to go through the bar's console to appear above it.
+        self._console: Console = self._bar.console if out().is_terminal and err().is_terminal else out()
+
+    def finished(self, row: Row) -> None:
+        if row.succeeded and self._show_successes:
+            self._console.print(success_line(row, self._manifest))
+        if row.status == "error":
+            self._errors += 1
+            if self._errors <= _ERRORS_SHOWN:
+                complain("warning", f"Row {row.id} ended in error. {row.reason}")
+        self._bar.advance()
+
+    def stopped(self) -> None:
+        self._bar.stop()
