@@ -24,6 +24,8 @@ Label = int | str
 FIELDS = ("text", "text_pair")
 SYNONYM = "synonym"
 HOMOGLYPH = "homoglyph"
+PROBE = "probe"
+"""The kind of an edit that only hides a word. A flip that has one is no success."""
 
 _BOUNDARY = regex.compile(r"\b", regex.WORD | regex.V1)  # Unicode's word boundaries (UAX 29)
 _WORDLIKE = regex.compile(r"[\p{L}\p{N}]")

@@ -2,13 +2,25 @@
 
 import unicodedata
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain, zip_longest
 
 from llmattack.agent.glyphs import TABLES
 from llmattack.agent.protocol import Target
-from llmattack.text import HOMOGLYPH, Candidate, Word
+from llmattack.text import HOMOGLYPH, Candidate, Edit, Word
 
 _VARIANTS = 50
 _DRAWS = 4 * _VARIANTS  # a short word has fewer than 50 variants
+
+
+_SINGLE_VARIANTS = 12
+ORDER = lambda p, n: p
+
+
+@cache
+def _sturdiest(glyphs: tuple[str, ...]) -> list[str]:
+    """Letters that NFKC leaves alone come first: tokenizers undo the others, or a score charges extra."""
+    return sorted(glyphs, key=lambda glyph: (not glyph.isalpha(), not unicodedata.is_normalized("NFKC", glyph)))[:3]
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,16 @@ class Lookalikes:
             and glyphs(character)
             and not unicodedata.category(following).startswith("M")
         }
+
+    def one_more(self, target: Target, word: Word, spelled: str) -> list[Edit]:
+        """The word as it is `spelled` so far, with one more look-alike: each position once, then again."""
+        choices = self.choices(target, word.text)
+        places = sorted((p for p in choices if spelled[p] == word.text[p]), key=lambda p: ORDER(p, len(spelled)))
+        rounds = zip_longest(*([(place, glyph) for glyph in _sturdiest(choices[place])] for place in places))
+        return [
+            word.becomes(spelled[:place] + glyph + spelled[place + 1 :], HOMOGLYPH)
+            for place, glyph in filter(None, chain.from_iterable(rounds))
+        ][:_SINGLE_VARIANTS]
 
     def sample(self, target: Target, current: Candidate, word: Word) -> list[Candidate]:
         """The paper's candidates: up to 50 distinct random variants, those with fewer changes first."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from llmattack.agent.protocol import Steps, Target, Verdict, trials
-from llmattack.text import Word
+from llmattack.text import PROBE, Word
 
 
 def logit(verdict: Verdict) -> float:
@@ -30,7 +30,7 @@ class Occlusion:
     def __call__(self, target: Target) -> Steps[list[Word]]:
         words = [word for word in target.words if word.text.lower() not in self.skip]
         hidden = yield from trials(
-            [target.original.plus(word.becomes(self.filler, "probe")) for word in words]
+            [target.original.plus(word.becomes(self.filler, PROBE)) for word in words]
         )
         ranked = sorted(zip(words, hidden, strict=False), key=lambda pair: self.measure(pair[1].verdict))
         return [word for word, _ in ranked[: self.top]]

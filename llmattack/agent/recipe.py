@@ -10,10 +10,16 @@ from llmattack.records.settings import Arm
 from llmattack.text import Candidate, Word
 
 
+def _any_word(target: Target, word: Word) -> bool:
+    return True
+
+
 @dataclass(frozen=True)
 class Recipe:
     ranking: Ranking = Occlusion()  # noqa: RUF009
     substituter: Substituter | None = None
+    replaceable: Callable[[Target, Word], bool] = _any_word
+    """Whether the substituter should be asked about a word."""
     guard: Guard | None = None
     """Stands between the substituter and the victim."""
     lookalikes: Lookalikes | None = None
@@ -41,6 +47,6 @@ class Recipe:
 
     def substitutes(self, target: Target, current: Candidate, word: Word) -> Steps[list[Candidate]]:
         """The substituter's candidates for a word that the guard lets through."""
-        if self.substituter is None or current.edit_at(word):
+        if self.substituter is None or current.edit_at(word) or not self.replaceable(target, word):
             return []
         return (yield from self.allowed(target, (yield from self.substituter(target, current, word))))
