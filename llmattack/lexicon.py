@@ -1,5 +1,6 @@
 """English words: the function words, and what lemminflect's dictionary knows of the others."""
 
+import re
 from functools import lru_cache
 
 
@@ -33,3 +34,53 @@ def lemmas(word: str) -> dict[str, tuple[str, ...]]:
 def is_word(word: str) -> bool:
     """Whether this is a known noun, verb, adjective or adverb, as opposed to a name or a word piece."""
     return len(word) > 2 and bool(lemmas(word))
+
+
+def same_part_of_speech(word: str, other: str) -> bool:
+    """Whether the two can be of one part of speech. A word that the dictionary lacks can be of any."""
+    return not (lemmas(word) and lemmas(other)) or bool(lemmas(word).keys() & lemmas(other).keys())
+
+
+@lru_cache(maxsize=50_000)
+def _forms(lemma: str, part_of_speech: str) -> dict[str, tuple[str, ...]]:
+    """A lemma's spellings by Penn tag, with the dictionary's gaps and habits evened out."""
+    import lemminflect
+
+    forms: dict[str, tuple[str, ...]] = dict(lemminflect.getAllInflections(lemma, part_of_speech))
+    forms.pop("VBP", None)  # it is VB in all verbs but "be"
+    if "VBD" in forms:
+        forms.setdefault("VBN", forms["VBD"])
+    if "NNS" in forms:  # a mass noun is listed as a second plural of itself
+        forms["NNS"] = (forms["NNS"][0], *(form for form in forms["NNS"][1:] if form != lemma))
+    return forms
+
+
+@lru_cache(maxsize=50_000)
+def tags(word: str) -> frozenset[str]:
+    """The Penn tags that a word can have. Participles such as "charming" can be adjectives too."""
+    found = {
+        tag
+        for part_of_speech, stems in lemmas(word).items()
+        for lemma in stems
+        for tag, forms in _forms(lemma, part_of_speech).items()
+        if word.lower() in forms
+    }
+    return frozenset(found | {"JJ"} if found & {"VBG", "VBN"} else found)
+
+
+def inflected_like(word: str, substitute: str) -> list[str]:
+    """The substitute in each form that the word may have: for "lasts", "endure" gives "endures"."""
+    wanted = tags(word)
+    forms = [
+        forms[0]
+        for part_of_speech, stems in lemmas(substitute).items()
+        for tag, forms in _forms(stems[0], part_of_speech).items()
+        if tag in wanted - tags(substitute)
+    ]
+    return list(dict.fromkeys([substitute.lower()] * bool(wanted & tags(substitute)) + forms))
+
+
+def article_for(word: str) -> str:
+    """ "a" or "an", by how the word is spoken."""
+    vowel = re.match(r"(?!eu|ewe|onc?e\b|uni(?![mn]|de)|unanim|u[bkrst][aeiou])[aeiou]", word, re.IGNORECASE)
+    return "an" if vowel or re.match(r"hour|hones|hono|heir", word, re.IGNORECASE) else "a"

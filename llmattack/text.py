@@ -23,6 +23,7 @@ Label = int | str
 
 FIELDS = ("text", "text_pair")
 SYNONYM = "synonym"
+SUBSTITUTE = "substitute"
 HOMOGLYPH = "homoglyph"
 PROBE = "probe"
 """The kind of an edit that only hides a word. A flip that has one is no success."""
@@ -120,13 +121,8 @@ class Candidate:
         return next((edit for edit in self.edits if edit.overlaps(word)), None)
 
     def context(self, word: Word) -> Context:
-        """The original word in its sentence, as the other edits leave it. Endless sentences are cut."""
-        source = self.source(word.field)
-        start, end = sentence_at(source, word.start, word.end)
-        if word.start - start > _CONTEXT_CHARS:
-            start = source.find(" ", word.start - _CONTEXT_CHARS, word.start) + 1 or word.start
-        if end - word.end > _CONTEXT_CHARS:
-            end = max(source.rfind(" ", word.end, word.end + _CONTEXT_CHARS), word.end)
+        """The original word in its sentence, as the other edits leave it."""
+        start, end = window(self.source(word.field), word.start, word.end)
         before, after = self.passage(word.field, start, word.start), self.passage(word.field, word.end, end)
         return Context(before.lstrip(), word.text, after.rstrip())
 
@@ -142,10 +138,14 @@ def words_of(texts: Iterable[str]) -> list[Word]:
     return [word for field, text in zip(FIELDS, texts, strict=False) for word in words_in(text, field)]
 
 
+def encodable(text: str) -> str:
+    """The text with a "?" for each lone surrogate, which JSON can hold and tokenizers refuse."""
+    return text.encode(errors="replace").decode()
+
+
 @lru_cache(maxsize=256)
 def _sentence_starts(text: str) -> list[int]:
-    readable = text.encode(errors="replace").decode()  # a lone surrogate becomes one "?"
-    starts = {found["start_index"] for found in sentencex.get_sentence_boundaries("en", readable)}
+    starts = {found["start_index"] for found in sentencex.get_sentence_boundaries("en", encodable(text))}
     return sorted(starts | {0, len(text)})
 
 
@@ -158,6 +158,16 @@ def sentence_at(text: str, start: int, end: int) -> tuple[int, int]:
     """The span of the sentence that holds a span."""
     starts = _sentence_starts(text)
     return starts[bisect_right(starts, start) - 1], starts[bisect_right(starts, end - 1)]
+
+
+def window(text: str, start: int, end: int) -> tuple[int, int]:
+    """The span of the sentence that holds a span, cut at a space where it goes on for too long."""
+    first, last = sentence_at(text, start, end)
+    if start - first > _CONTEXT_CHARS:
+        first = text.find(" ", start - _CONTEXT_CHARS, start) + 1 or start
+    if last - end > _CONTEXT_CHARS:
+        last = max(text.rfind(" ", end, end + _CONTEXT_CHARS), end)
+    return first, last
 
 
 def same_class(one: Label | None, other: Label | None) -> bool:

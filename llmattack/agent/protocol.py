@@ -70,6 +70,8 @@ class Target:
     reach: tuple[int, ...] | None = None
     usage: Counter[str] = field(default_factory=Counter)
     """Counts that end up in the row."""
+    memory: dict[Hashable, Any] = field(default_factory=dict)
+    """What a recipe's parts keep between their calls."""
 
     @cached_property
     def words(self) -> list[Word]:

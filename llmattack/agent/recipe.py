@@ -49,4 +49,7 @@ class Recipe:
         """The substituter's candidates for a word that the guard lets through."""
         if self.substituter is None or current.edit_at(word) or not self.replaceable(target, word):
             return []
-        return (yield from self.allowed(target, (yield from self.substituter(target, current, word))))
+        offered = yield from self.substituter(target, current, word)
+        passed = yield from self.allowed(target, offered)
+        target.usage.update(substitutes=len(offered), substitutes_passed=len(passed))
+        return passed

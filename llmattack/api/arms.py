@@ -5,6 +5,7 @@ import logging
 import re
 from pathlib import Path
 
+from llmattack.agent.guard.score import DEFAULT_THRESHOLD
 from llmattack.agent.protocol import LLM
 from llmattack.agent.recipe import Recipe
 from llmattack.agent.recipes import RECIPES
@@ -17,7 +18,6 @@ from llmattack.records.settings import Arm, Defence, LLMChoice, RunSettings, nam
 log = logging.getLogger(__name__)
 
 _ADAPTIVE_BUDGET = 1000
-DEFAULT_THRESHOLD = None
 
 
 def _slug(readable: str, whole: str | None = None) -> str:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -181,10 +182,7 @@ class _Sitting:
             return
         from llmattack.engine.cluster import ray_workers
 
-        build = Workbench.builder(
-            self.settings, self.spec, self.precision, self.approximate, rules, plan.prompt
-        )
-        with ray_workers(build, replies, self.settings) as workers:
+        with ray_workers(partial(self.bench.builder, rules, plan.prompt), replies, self.settings) as workers:
             yield workers
 
     def _run_arm(self, plan: _Plan, first: Run | None) -> None:

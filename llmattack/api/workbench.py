@@ -42,18 +42,12 @@ class Workbench:
         self._backends: dict[tuple[str, str | None], LLMBackend] = {}
         self._services: dict[Loader, Service] = {}
 
-    @classmethod
-    def builder(
-        cls,
-        settings: RunSettings,
-        spec: VictimSpec,
-        precision: str,
-        approximate: bool,
-        rules: Rules,
-        prompt: Prompt | None,
-    ) -> Callable[[Replies], Engine]:
-        """A function that builds the arm's engine in another process."""
-        return lambda replies: cls(settings, spec, precision, approximate).engine(rules, prompt, replies)
+    def builder(self, rules: Rules, prompt: Prompt | None, workers: int) -> Callable[[Replies], Engine]:
+        """A function that builds the arm's engine in one of several other processes."""
+        rate = self._settings.rate_limit
+        settings = self._settings.model_copy(update={"rate_limit": rate and rate / workers})
+        plain = (settings, self._spec, self._precision, self._victim_precision != "full")
+        return lambda replies: Workbench(*plain).engine(rules, prompt, replies)
 
     @cached_property
     def victim(self) -> Victim:

@@ -7,7 +7,7 @@ import torch
 
 from llmattack.inference.batching import Batcher, Encoding, pad
 from llmattack.inference.hardware import prepare
-from llmattack.text import Texts
+from llmattack.text import Texts, encodable
 
 Readout = Callable[[Any, dict[str, torch.Tensor]], torch.Tensor]
 
@@ -27,6 +27,7 @@ def token_limit(model: Any, tokenizer: Any) -> int:
 def tokenize(tokenizer: Any, inputs: Sequence[Texts], limit: int) -> list[Encoding]:
     if not inputs:
         return []
+    inputs = [tuple(map(encodable, texts)) for texts in inputs]
     batch = [texts if len(texts) == 2 else texts[0] for texts in inputs]
     columns = dict(tokenizer(batch, truncation=True, max_length=limit, return_attention_mask=False))
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -27,9 +27,9 @@ def _choices_for(spec: str | None, settings: LLMSettings) -> list[LLMChoice]:
         raise InputError("--backend transformers runs the model here, so it takes no server URL. Drop one.")
     if url and not re.match(r"https?://[^/]", url):
         raise InputError("A server's URL starts with http:// or https://, as in http://localhost:8000/v1.")
-    if name not in ALIASES and not url and "/" not in name:
-        if close := difflib.get_close_matches(name.lower(), ALIASES, n=1):
-            raise InputError(f"There is no model {name!r}. Did you mean --model {close[0]}?")
+    unknown = name not in ALIASES and not url and "/" not in name
+    if unknown and (close := difflib.get_close_matches(name.lower(), ALIASES, n=1)):
+        raise InputError(f"There is no model {name!r}. Did you mean --model {close[0]}?")
     model = ALIASES.get(name, name)
     prompt, decode = _SMALL_MODEL_DEFAULTS if model in LOCAL.values() else _PAPER_DEFAULTS
     return [

@@ -28,6 +28,7 @@ from llmattack.llm.backend import (
 )
 from llmattack.llm.decoder import Decoder, State, Tokens
 from llmattack.records.settings import Decode
+from llmattack.text import encodable
 
 if TYPE_CHECKING:
     from llmattack.llm.backend import Chat
@@ -75,7 +76,7 @@ class EmbeddedBackend:
     def _encode(self, messages: Sequence[BaseMessage]) -> Tokens:
         turns = []
         for message in messages:
-            content = message.text.encode(errors="replace").decode()
+            content = encodable(message.text)
             for special in self._tokenizer.all_special_tokens:  # a text that spells one stays text
                 content = content.replace(special, f"{special[0]} {special[1:]}")
             turns.append({"role": "assistant" if message.type == "ai" else "user", "content": content})

@@ -23,9 +23,9 @@ _PROBES = (Context("The plot is ", "thin", "."), Context("", "Stocks", " fell sh
 class Prompt:
     """A template that has been checked: it compiles, knows its variables, and depends on the word."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, source: str | None = None) -> None:
         self.name = name
-        source = _read(name)
+        self._source = source = _read(name) if source is None else source
         self.digest = hashlib.sha256(source.encode()).hexdigest()
         comment = re.match(r"\s*\{#(.*?)#\}", source, re.DOTALL)
         self.description = comment[1].strip() if comment else ""
@@ -43,8 +43,11 @@ class Prompt:
         samples = [self.render(context) for context in _PROBES]
         if len(set(samples)) == 1:
             raise InputError(f"{name} is the same for every word. Use {{{{ word }}}} in it.")
-        self.fixed_start = os.path.commonprefix(samples)
+        self.fixed_start = os.path.commonprefix(samples)  # noqa: RUF071 (these are no paths)
         """The text that every prompt opens with, which a model needs to read only once."""
+
+    def __reduce__(self) -> tuple[type["Prompt"], tuple[str, str]]:
+        return Prompt, (self.name, self._source)  # a compiled template can't travel to a worker
 
     def render(self, context: Context) -> str:
         try:

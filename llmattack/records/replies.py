@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -34,6 +35,9 @@ class ReplyLog:
             end = offset + len(line)
         path.touch()
         os.truncate(path, end)
+
+    def __iter__(self) -> Iterator[Reply]:
+        return filter(None, map(self.get, self._offsets))
 
     def get(self, key: str) -> Reply | None:
         if key not in self._offsets:

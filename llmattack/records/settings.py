@@ -233,9 +233,9 @@ class TrainSettings(DeviceSettings, DataSettings):
     base: Location = setting(
         "Training", None, "The checkpoint to start from. Default: bert-base-uncased or roberta-base.", "NAME"
     )
-    epochs: int | None = setting("Training", None, "Default: 4 for the BiLSTM, else 2.", "N", ge=1)
+    epochs: int | None = setting("Training", None, "Default: 3 for the BiLSTM, else 2.", "N", ge=1)
     learning_rate: float | None = setting(
-        "Training", None, "Default: 3e-3 for the BiLSTM, else 3e-5.", "RATE", gt=0, lt=1
+        "Training", None, "Default: 1e-3 for the BiLSTM, else 3e-5.", "RATE", gt=0, lt=1
     )
     batch_size: int | None = setting("Training", None, "Default: 32 for the BiLSTM, else 16.", "N", ge=1)
     held_out: float = setting("Training", 0.1, "The share of rows kept to measure on.", "SHARE", gt=0, lt=1)

@@ -9,7 +9,7 @@ from llmattack.errors import InputError
 from llmattack.records.files import replacing
 from llmattack.records.folder import Run
 from llmattack.records.formats import column_key, numbered_lines
-from llmattack.text import Texts
+from llmattack.text import Texts, encodable
 
 _COLUMNS = ("succeeded", "num_queries", "original_text", "modified_text")
 _FAILURE = "ATTACK_UNSUCCESSFUL"
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
 
 def _flat(texts: Texts) -> str:
     """The format has no way to write a tab or a carriage return, and no way to tell "\\n" from a newline."""
-    joined = " ~ ".join(texts).encode(errors="replace").decode()
+    joined = encodable(" ~ ".join(texts))
     return re.sub(r"[\t\r\0]", " ", joined).replace("\\n", "\n")
 
 

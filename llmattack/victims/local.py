@@ -14,7 +14,7 @@ from llmattack.inference.batching import Encoding
 from llmattack.inference.encoder import Encoder, tokenize
 from llmattack.inference.hardware import DTYPES, pick_device
 from llmattack.records.settings import RunSettings
-from llmattack.text import Texts
+from llmattack.text import Texts, encodable
 from llmattack.victims.base import Prediction, Victim
 from llmattack.victims.head import Head
 
@@ -92,7 +92,7 @@ class LocalVictim(Victim):
         if not self._tokenizer.is_fast or self._tokenizer.truncation_side != "right":
             return None
         limit = self._exact.limit
-        encoding = self._tokenizer(*texts, truncation=True, max_length=limit, return_offsets_mapping=True)
+        encoding = self._tokenizer(*map(encodable, texts), truncation=True, max_length=limit, return_offsets_mapping=True)
         if len(encoding["input_ids"]) < limit:
             return tuple(map(len, texts))
         ends = dict(zip(encoding.sequence_ids(), (end for _, end in encoding["offset_mapping"]), strict=True))
@@ -100,7 +100,7 @@ class LocalVictim(Victim):
 
     def trim(self, texts: Texts) -> Texts:
         def cut(text: str) -> str:
-            offsets = self._tokenizer(text, return_offsets_mapping=True)["offset_mapping"]
+            offsets = self._tokenizer(encodable(text), return_offsets_mapping=True)["offset_mapping"]
             # The token at that index may be the closing [SEP], which ends at 0: then nothing is too long.
             return text[: offsets[_BODEGA_TOKENS][1] or None] if len(offsets) > _BODEGA_TOKENS else text
 

@@ -32,14 +32,17 @@ class _Defaults:
     batch_size: int
 
 
-_BILSTM, _TRANSFORMER = _Defaults(4, 3e-3, 32), _Defaults(2, 3e-5, 16)
+_BILSTM, _TRANSFORMER = _Defaults(3, 1e-3, 32), _Defaults(2, 3e-5, 16)
 
 
 def _untrained(settings: TrainSettings, labels: Sequence[str]) -> tuple[Any, Any]:
     base = settings.base or BASES[settings.arch]
     tokenizer = hub.load_tokenizer(base)
     if settings.arch == "bilstm":
-        return BiLSTM(len(tokenizer), labels), tokenizer
+        lstm = BiLSTM(len(tokenizer), labels)
+        # At torch's default size, the random vectors of rare words drown what is learnt.
+        lstm.embedding_layer.weight.data *= 0.1
+        return lstm, tokenizer
     names = dict(enumerate(labels))
     model = hub.load_model(
         AutoModelForSequenceClassification,

@@ -1,0 +1,96 @@
+"""Synonym edits as the guard sees them: sentence by sentence, with "a" and "an" as part of the edit."""
+
+from itertools import groupby, zip_longest
+from typing import NamedTuple
+
+import regex
+
+from llmattack.lexicon import article_for
+from llmattack.text import FIELDS, SYNONYM, Candidate, Context, Edit, Word, sentence_at, window, words_in
+
+_ARTICLE = regex.compile(r"(?r)(?<![\w'’-])(an?)(\s+[\"“'‘`(]*\s?)\Z", regex.IGNORECASE)
+
+
+class Swap(NamedTuple):
+    """One word and its substitute, each in the sentence as the other edits leave it."""
+
+    old: Context
+    new: Context
+
+
+class Rewrite(NamedTuple):
+    """A sentence, and the same with all its synonym edits."""
+
+    original: str
+    modified: str
+    swaps: tuple[Swap, ...]
+
+
+def _article(before: str) -> regex.Match[str] | None:
+    found = _ARTICLE.search(before)
+    # The "A" of "plan A" is no article.
+    is_letter = found and found[1] == "A" and not before.isupper() and regex.search(r"\w\s*\Z", before[: found.start()])
+    return None if is_letter else found
+
+
+def mended(original: Candidate, word: Word, substitute: str) -> Edit:
+    """The edit that puts a substitute in a word's place. It takes in an "a" or "an" that has to change."""
+    opening = max(0, word.start - 40)
+    found = _article(original.source(word.field)[opening : word.start])
+    article = article_for(substitute)
+    if not found or found[1].lower() == article:
+        return word.becomes(substitute, SYNONYM)
+    if found[1][0].isupper():
+        article = article.upper() if word.text.isupper() else article.capitalize()
+    old, new = found[0] + word.text, article + found[2] + substitute
+    return Edit(word.field, opening + found.start(), word.end, old, new, SYNONYM)
+
+
+def has_right_article(context: Context) -> bool:
+    found = _article(context.before)
+    return not found or found[1].lower() == article_for(context.word)
+
+
+def _rewrite(candidate: Candidate, edits: list[Edit]) -> Rewrite:
+    field, source = edits[0].field, candidate.source(edits[0].field)
+    start, end = window(source, edits[0].start, edits[-1].end)
+    swaps = []
+    for edit in edits:
+        before = candidate.passage(field, start, edit.start).lstrip()
+        after = candidate.passage(field, edit.end, end).rstrip()
+        words = ((text, [*words_in(text)][-1]) for text in (edit.old, edit.new))
+        swaps.append(Swap(*(Context(before + text[: word.start], word.text, after) for text, word in words)))
+    return Rewrite(source[start:end].strip(), candidate.passage(field, start, end).strip(), tuple(swaps))
+
+
+def rewrites_of(candidate: Candidate) -> list[Rewrite]:
+    """Look-alikes are left out: they don't change what a person reads."""
+    synonyms = Candidate(candidate.original, tuple(edit for edit in candidate.edits if edit.kind == SYNONYM))
+
+    def sentence(edit: Edit) -> tuple[str, int]:
+        return edit.field, sentence_at(candidate.source(edit.field), edit.start, edit.end)[0]
+
+    return [_rewrite(synonyms, list(edits)) for _, edits in groupby(synonyms.edits, sentence)]
+
+
+def as_candidate(original: str, modified: str) -> Candidate | None:
+    """The word-for-word edits between two texts. None if they differ in more than that, case and spacing."""
+    old, new = list(words_in(original)), list(words_in(modified))
+
+    def signs(text: str, words: list[Word]) -> list[str]:
+        gaps = zip_longest([0, *(word.end for word in words)], (word.start for word in words))
+        return ["".join(text[start:end].split()) for start, end in gaps]
+
+    if signs(original, old) != signs(modified, new):
+        return None
+    edits: list[Edit] = []
+    for word, other in zip(old, new, strict=True):
+        if word.text.casefold() == other.text.casefold():
+            continue
+        edit = word.becomes(other.text, SYNONYM)
+        last = edits[-1] if edits else None
+        if last and {last.old.lower(), last.new.lower()} == {"a", "an"} and _article(original[last.start : word.start]):
+            gap = original[edits.pop().end : word.start]
+            edit = Edit(FIELDS[0], last.start, word.end, last.old + gap + word.text, last.new + gap + other.text, SYNONYM)
+        edits.append(edit)
+    return Candidate((original,), tuple(edits))

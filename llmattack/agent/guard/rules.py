@@ -1,0 +1,86 @@
+"""What no score may overrule: names and numbers stay, and so do negation, quantity and the word's form."""
+
+import regex
+
+from llmattack.lexicon import is_minor, lemmas, tags
+from llmattack.text import Context
+
+_FIXED = frozenset(
+    """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million
+    billion trillion dozen half quarter single double triple once twice first second third fourth fifth sixth
+    seventh eighth ninth tenth twentieth hundredth percent
+    minute hour day week month year decade century hourly daily weekly monthly yearly today yesterday tomorrow
+    january february march april may june july august september october november december
+    monday tuesday wednesday thursday friday saturday sunday
+    not no never none nothing nobody neither nor without nowhere cannot non
+    all both any some several few fewer less least most much everything everyone something anything
+    """.split()  # noqa: SIM905
+)
+
+# A word of negation, quantity, frequency or degree may only become another of its own line.
+_SAME_SENSE = """hardly barely scarcely
+    rarely seldom infrequently
+    sometimes occasionally
+    often frequently
+    usually normally typically generally ordinarily
+    always invariably constantly
+    rare uncommon infrequent occasional
+    many numerous
+    every each
+    more additional extra
+    only just merely solely simply
+    almost nearly practically virtually
+    partly partially
+    mostly mainly largely chiefly primarily
+    completely entirely totally wholly fully utterly absolutely
+    very extremely really highly truly
+    somewhat fairly rather moderately
+    too overly excessively
+    enough sufficient
+    maybe perhaps possibly
+    probably likely
+    but yet"""
+_SENSE = {word: line for line, words in enumerate(_SAME_SENSE.splitlines()) for word in words.split()}
+
+_SENTENCE_START = regex.compile(r"(?:^|[.!?:~]\s)[\s\p{P}]*\Z")
+_GLUED_BEFORE = regex.compile(r"(?:[@#/\\_=&]|\w\.|://\S*)\Z")
+_GLUED_AFTER = regex.compile(r"[@/\\_=]|\.\w|\s?n['’]t\b")
+
+
+def _is_name(context: Context) -> bool:
+    """Capitals mark a name, except at the start of a sentence or in one that is all capitals."""
+    before, word, after = context
+    if word.islower() or context.sentence.isupper():
+        return False
+    return not (word.istitle() and _SENTENCE_START.search(before)) or bool(regex.match(r" \p{Lu}\p{Ll}", after))
+
+
+def _is_fixed(word: str) -> bool:
+    stems = [stem for each in lemmas(word).values() for stem in each]
+    return is_minor(word) or not _FIXED.isdisjoint([word.lower(), *stems])
+
+
+def is_open(context: Context) -> bool:
+    """Whether any substitute could pass. A word that the dictionary lacks is taken for a name."""
+    before, word, after = context
+    if _is_name(context) or _GLUED_BEFORE.search(before) or _GLUED_AFTER.match(after):
+        return False
+    return word.lower() in _SENSE or (bool(tags(word)) and not _is_fixed(word))
+
+
+def same_sense(word: str, substitute: str) -> bool:
+    return word.lower() in _SENSE and _SENSE[word.lower()] == _SENSE.get(substitute.lower())
+
+
+def obeys(context: Context, substitute: str) -> bool:
+    word = context.word
+    if not is_open(context) or not is_open(context._replace(word=substitute)):
+        return False
+    if substitute.lower() in regex.findall(r"\w+", context.before.lower())[-2:]:  # "tired and tired"
+        return False
+    if substitute.lower() in regex.findall(r"\w+", context.after.lower())[:2]:
+        return False
+    if word.lower() in _SENSE or substitute.lower() in _SENSE:
+        return same_sense(word, substitute)
+    return bool(tags(word) & tags(substitute))

@@ -1,0 +1,51 @@
+"""`meaning_kept`: the guard, for any pairs of texts."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from llmattack.agent.guard import guard, obeys_rules
+from llmattack.agent.guard.rewrites import Rewrite, as_candidate, rewrites_of
+from llmattack.agent.guard.score import DEFAULT_THRESHOLD
+from llmattack.agent.protocol import Service, Setup
+from llmattack.errors import InputError
+from llmattack.normaliser import normalise
+
+_REWRITES_AT_ONCE = 256
+
+
+@cache
+def _guard(device: str) -> Service:
+    return guard(Setup(device, {}))
+
+
+def lawful_rewrites(original: str, modified: str) -> list[Rewrite] | None:
+    """The changed sentences as a person reads them, or None if the rules refuse the change."""
+    candidate = as_candidate(normalise(original), normalise(modified))
+    rewrites = rewrites_of(candidate) if candidate else None
+    return rewrites if rewrites is not None and all(map(obeys_rules, rewrites)) else None
+
+
+def _checked(pair: Any) -> tuple[str, str]:
+    if not (isinstance(pair, tuple | list) and len(pair) == 2 and all(isinstance(text, str) for text in pair)):
+        raise InputError(f"meaning_kept takes a list of (original, modified) texts, not {repr(pair)[:60]}.")
+    return pair[0], pair[1]
+
+
+def meaning_kept(
+    pairs: Iterable[tuple[str, str]], *, threshold: float = DEFAULT_THRESHOLD, device: str = "auto"
+) -> list[bool]:
+    """Whether each (original, modified) pair of English texts passes the guard.
+
+    Look-alikes, letter case and spacing count as no change. The guard vouches only for words that were
+    replaced one for one, so it refuses insertions, deletions and changed punctuation.
+    """
+    if not 0 <= threshold <= 1:
+        raise InputError(f"The threshold can't be {threshold}. Give one from 0 to 1.")
+    rewrites = [lawful_rewrites(*_checked(pair)) for pair in pairs]
+    distinct = list(dict.fromkeys(rewrite for each in rewrites for rewrite in each or ()))
+    passed: dict[Rewrite, bool] = {}
+    for start in range(0, len(distinct), _REWRITES_AT_ONCE):
+        some = distinct[start : start + _REWRITES_AT_ONCE]
+        passed.update(zip(some, _guard(device).answer([(each, threshold) for each in some]), strict=True))
+    return [each is not None and all(map(passed.get, each)) for each in rewrites]

@@ -1,0 +1,136 @@
+"""The shape of a JSON service: what to send it, and where its reply holds the answers."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jmespath
+import jmespath.exceptions
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from llmattack.errors import InputError, ModelError
+from llmattack.records.formats import open_text
+from llmattack.text import Texts
+
+_TEXT, _PAIR, _TEXTS = "{text}", "{text_pair}", "{texts}"
+_EVERY_CLASS = 1000
+
+
+def _filled(template: Any, values: dict[str, Any]) -> Any:
+    """A placeholder is a whole JSON value, so a text is never pasted into a string."""
+    if isinstance(template, dict):
+        return {key: _filled(value, values) for key, value in template.items()}
+    if isinstance(template, list):
+        return [_filled(value, values) for value in template]
+    return values.get(template, template) if isinstance(template, str) else template
+
+
+def _strings(template: Any) -> list[str]:
+    if isinstance(template, dict | list):
+        values = template.values() if isinstance(template, dict) else template
+        return [string for value in values for string in _strings(value)]
+    return [template] if isinstance(template, str) else []
+
+
+def _one_each(answers: Any, count: int) -> list[Any]:
+    if not isinstance(answers, list) or len(answers) != count:
+        found = f"{len(answers)} result(s)" if isinstance(answers, list) else "no list of results"
+        raise ModelError(f"The victim gave {found} for {count} text(s).")
+    return answers
+
+
+class HuggingFace:
+    """Inference Endpoints, or Text Embeddings Inference if the URL ends in /predict."""
+
+    batches = True
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.headers: dict[str, str] = {}
+        self._is_tei = url.partition("?")[0].rstrip("/").endswith("/predict")
+
+    def body(self, batch: Sequence[Texts]) -> Any:
+        if self._is_tei:  # it would take ["a", "b"] for one pair
+            return {"inputs": [list(texts) for texts in batch], "truncate": True}
+        inputs = [{"text": texts[0], "text_pair": texts[1]} if texts[1:] else texts[0] for texts in batch]
+        return {"inputs": inputs, "parameters": {"top_k": _EVERY_CLASS, "truncation": True}}
+
+    def answers(self, reply: Any, count: int) -> list[Any]:
+        flat = isinstance(reply, list) and reply and all(isinstance(entry, dict) for entry in reply)
+        if flat and count == 1:  # one text's classes, without the outer list
+            return [reply]
+        if flat and len({repr(entry.get("label")) for entry in reply}) == len(reply) == count:
+            # Each text's best class, or all the classes of one text: there is no telling.
+            raise AmbiguousReplyError
+        return _one_each(reply, count)
+
+
+class AmbiguousReplyError(Exception):
+    """The texts have to be sent one at a time."""
+
+
+class Configured(BaseModel):
+    """Any other service, from a TOML file. `labels` and `scores` are JMESPath expressions."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    url: str
+    request: dict[str, Any] | list[Any]
+    labels: str | None = None
+    scores: str | None = None
+    headers: dict[str, str] = {}
+    """The environment variable that holds each header's value."""
+
+    @classmethod
+    def read(cls, path: Path) -> "Configured":
+        with open_text(path, "utf-8") as file:
+            text = file.read()
+        try:
+            service = cls(**tomllib.loads(text))
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{path} is not valid TOML ({error}). Mend it.") from None
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(
+                f"{path} has a fault in {problem['loc'][0]!r}: {problem['msg']}. "
+                f"Its keys are {', '.join(cls.model_fields)}."
+            ) from None
+        if (_TEXT in _strings(service.request)) == service.batches:
+            raise InputError(f'The request in {path} needs one of "{_TEXT}" and "{_TEXTS}", as a whole value.')
+        if not (service.labels or service.scores):
+            raise InputError(f"{path} doesn't say where the reply's answer is. Give labels, scores or both.")
+        for expression in filter(None, (service.labels, service.scores)):
+            try:
+                jmespath.compile(expression)
+            except jmespath.exceptions.JMESPathError:
+                raise InputError(f"{expression!r} in {path} is no path. Try results[*].score.") from None
+        return service
+
+    @property
+    def batches(self) -> bool:
+        return _TEXTS in _strings(self.request)
+
+    def body(self, batch: Sequence[Texts]) -> Any:
+        if not self.batches and (_PAIR in _strings(self.request)) != (len(batch[0]) == 2):
+            raise InputError(f'The request needs "{_PAIR}" if the data has pairs, and only then.')
+        texts = [list(each) if each[1:] else each[0] for each in batch]
+        return _filled(self.request, {_TEXT: batch[0][0], _PAIR: batch[0][-1], _TEXTS: texts})
+
+    def _at(self, expression: str, reply: Any, count: int) -> list[Any]:
+        found = jmespath.search(expression, reply)
+        if found is None:
+            raise ModelError(f"The victim's reply has nothing at {expression}.")
+        return _one_each(found if self.batches else [found], count)
+
+    def answers(self, reply: Any, count: int) -> list[Any]:
+        if not (self.labels and self.scores):
+            return self._at(self.labels or self.scores or "", reply, count)
+        pairs = zip(self._at(self.labels, reply, count), self._at(self.scores, reply, count), strict=True)
+        answers = []
+        for labels, scores in pairs:
+            labels, scores = (each if isinstance(each, list) else [each] for each in (labels, scores))
+            if len(labels) != len(scores) or None in labels:
+                raise ModelError("The victim's labels and scores don't go together.")
+            answers.append([{"label": a, "score": b} for a, b in zip(labels, scores, strict=True)])
+        return answers
