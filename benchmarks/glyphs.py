@@ -3,8 +3,8 @@
 python benchmarks/glyphs.py [--sheet PNG]
 
 A look-alike is kept when it is a letter of the Cyrillic, Greek or Latin script that NFKC leaves alone,
-and is drawn like the ASCII letter in every one of the fonts: both serif and sans-serif. On Debian
-they are in fonts-dejavu-core, fonts-liberation2 and fonts-noto-core.
+is drawn as the ASCII letter is in the serif and the sans-serif font of at least two of three families,
+and comes close in the third. On Debian the fonts are in fonts-dejavu-core, fonts-liberation2 and fonts-noto-core.
 """
 
 import argparse
@@ -19,7 +19,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 FONTS = ("DejaVu Serif", "DejaVu Sans", "Liberation Serif", "Liberation Sans", "Noto Serif", "Noto Sans")
-MOST_DIFFERENCE = 0.1
+SAME, CLOSE = 0.1, 0.26
 TABLE = Path(__file__).parents[1] / "llmattack" / "agent" / "strict_glyphs.py"
 _SIZE = 96
 
@@ -39,7 +39,7 @@ def ink(character, family):
     return np.asarray(image) > 127
 
 
-def difference(one, other, fonts=FONTS):
+def difference(one, other, fonts):
     """The share of their ink that two characters don't have in common, in the font where it is largest.
 
     A character that a font lacks is drawn as a box, and so differs from any letter.
@@ -64,7 +64,8 @@ def candidates():
 def derive():
     table = {}
     for letter, glyph in candidates():
-        if glyph.isupper() == letter.isupper() and difference(letter, glyph) <= MOST_DIFFERENCE:
+        _, second, worst = sorted(difference(letter, glyph, FONTS[first : first + 2]) for first in (0, 2, 4))
+        if glyph.isupper() == letter.isupper() and second <= SAME and worst <= CLOSE:
             table[letter] = table.get(letter, "") + glyph
     return table
 

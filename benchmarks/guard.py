@@ -37,7 +37,9 @@ def fit(signals, accepted):
     weights = model.coef_[0] / spread
     assert (weights > 0).all(), "the guard's early exits need every signal to count upwards"
     bias = round(float(model.intercept_[0] - weights @ mean), 3)
-    return Calibration(bias, {name: round(float(weight), 3) for name, weight in zip(WEIGHED, weights, strict=True)})
+    return Calibration(
+        bias, {name: round(float(weight), 3) for name, weight in zip(WEIGHED, weights, strict=True)}
+    )
 
 
 def figures(passed, good):
@@ -53,7 +55,9 @@ def word_judgements(rows):
     # The weights are fitted on every row that is one word for another, also those that the rules refuse.
     rewrites = [rewrites_of(candidate) if (candidate := as_candidate(*pair)) else [] for pair in pairs]
     usable = np.array([len(each) == 1 and len(each[0].swaps) == 1 for each in rewrites])
-    measured = iter(Judge("auto").measure([rewrites[row][0] for row in np.flatnonzero(usable)], [None] * usable.sum()))
+    measured = iter(
+        Judge("auto").measure([rewrites[row][0] for row in np.flatnonzero(usable)], [None] * usable.sum())
+    )
     signals = [next(measured)[0] if each else None for each in usable]
 
     def fit_on(chosen):
@@ -65,7 +69,9 @@ def word_judgements(rows):
     for seed in range(SHUFFLES):
         for train, test in GroupKFold(5, shuffle=True, random_state=seed).split(rows, groups=targets):
             calibration = fit_on(train)
-            scores[seed, test] = [calibration(signals[row]) if lawful[row] and usable[row] else 0 for row in test]
+            scores[seed, test] = [
+                calibration(signals[row]) if lawful[row] and usable[row] else 0 for row in test
+            ]
     print(f"CALIBRATION = {fit_on(range(len(rows)))}\n")
     print(f"Word judgements, {len(rows)} rows. The rules alone: {figures(lawful, accepted)}")
     for threshold in sorted({0.3, 0.5, 0.6, 0.7, 0.8, 0.9, DEFAULT_THRESHOLD}):
@@ -75,7 +81,9 @@ def word_judgements(rows):
             f"  threshold {threshold}, cross-validated, mean of {SHUFFLES} shuffles: "
             f"precision {(right / passed.sum(axis=1)).mean():.1%}, recall {right.mean() / accepted.sum():.1%}"
         )
-    print(f"  meaning_kept as shipped, on the rows it was fitted on: {figures(np.array(llmattack.meaning_kept(pairs)), accepted)}")
+    print(
+        f"  meaning_kept as shipped, on the rows it was fitted on: {figures(np.array(llmattack.meaning_kept(pairs)), accepted)}"
+    )
 
 
 def meaning_judgements(rows):

@@ -3,7 +3,6 @@
 import re
 from functools import lru_cache
 
-
 FUNCTION_WORDS = frozenset(
     """a an the this that these those such other another same own
     i me my mine myself we us our ours ourselves you your yours yourself yourselves he him his himself

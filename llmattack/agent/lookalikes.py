@@ -11,16 +11,16 @@ from llmattack.text import HOMOGLYPH, Candidate, Edit, Word
 
 _VARIANTS = 50
 _DRAWS = 4 * _VARIANTS  # a short word has fewer than 50 variants
-
-
 _SINGLE_VARIANTS = 12
-ORDER = lambda p, n: p
+_LAST_EVERYDAY_LETTER = "\u045f"  # of Latin, Greek and Cyrillic
 
 
 @cache
 def _sturdiest(glyphs: tuple[str, ...]) -> list[str]:
     """Letters that NFKC leaves alone come first: tokenizers undo the others, or a score charges extra."""
-    return sorted(glyphs, key=lambda glyph: (not glyph.isalpha(), not unicodedata.is_normalized("NFKC", glyph)))[:3]
+    return sorted(
+        glyphs, key=lambda glyph: (not glyph.isalpha(), not unicodedata.is_normalized("NFKC", glyph))
+    )[:3]
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,23 @@ class Lookalikes:
         }
 
     def one_more(self, target: Target, word: Word, spelled: str) -> list[Edit]:
-        """The word as it is `spelled` so far, with one more look-alike: each position once, then again."""
+        """The word as it is `spelled` so far, with one more look-alike. The most unlike each other come first.
+
+        An everyday letter breaks a word into pieces, most thoroughly in its middle. A rare one tends to make
+        the whole word unknown, wherever it stands, so two of those are enough.
+        """
         choices = self.choices(target, word.text)
-        places = sorted((p for p in choices if spelled[p] == word.text[p]), key=lambda p: ORDER(p, len(spelled)))
+        places = [place for place in choices if spelled[place] == word.text[place]]
+        places.sort(key=lambda place: abs(place - len(spelled) / 2))
         rounds = zip_longest(*([(place, glyph) for glyph in _sturdiest(choices[place])] for place in places))
+        options = list(filter(None, chain.from_iterable(rounds)))
+        rare = [option for option in options if option[1] > _LAST_EVERYDAY_LETTER]
+        everyday = [option for option in options if option not in rare]
+        ordered = [*everyday[:1], *rare[:1], *everyday[1:], *rare[1 : 2 if everyday else None]]
         return [
             word.becomes(spelled[:place] + glyph + spelled[place + 1 :], HOMOGLYPH)
-            for place, glyph in filter(None, chain.from_iterable(rounds))
-        ][:_SINGLE_VARIANTS]
+            for place, glyph in ordered[:_SINGLE_VARIANTS]
+        ]
 
     def sample(self, target: Target, current: Candidate, word: Word) -> list[Candidate]:
         """The paper's candidates: up to 50 distinct random variants, those with fewer changes first."""

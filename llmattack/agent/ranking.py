@@ -29,8 +29,6 @@ class Occlusion:
 
     def __call__(self, target: Target) -> Steps[list[Word]]:
         words = [word for word in target.words if word.text.lower() not in self.skip]
-        hidden = yield from trials(
-            [target.original.plus(word.becomes(self.filler, PROBE)) for word in words]
-        )
+        hidden = yield from trials([target.original.plus(word.becomes(self.filler, PROBE)) for word in words])
         ranked = sorted(zip(words, hidden, strict=False), key=lambda pair: self.measure(pair[1].verdict))
         return [word for word, _ in ranked[: self.top]]

@@ -7,10 +7,11 @@ STRICT = {
     "h": "\u04bb",  # Cyrillic
     "i": "\u0456",  # Cyrillic
     "j": "\u03f3\u0458",  # Greek, Cyrillic
-    "o": "\u03bf\u043e",  # Greek, Cyrillic
+    "o": "\u03bf\u043e\u1d0f",  # Greek, Cyrillic, Latin
     "p": "\u0440",  # Cyrillic
     "q": "\u051b",  # Cyrillic
     "s": "\u0455",  # Cyrillic
+    "v": "\u1d20",  # Latin
     "w": "\u051d",  # Cyrillic
     "x": "\u0445",  # Cyrillic
     "y": "\u0443",  # Cyrillic

@@ -27,7 +27,9 @@ def lawful_rewrites(original: str, modified: str) -> list[Rewrite] | None:
 
 
 def _checked(pair: Any) -> tuple[str, str]:
-    if not (isinstance(pair, tuple | list) and len(pair) == 2 and all(isinstance(text, str) for text in pair)):
+    if not (
+        isinstance(pair, tuple | list) and len(pair) == 2 and all(isinstance(text, str) for text in pair)
+    ):
         raise InputError(f"meaning_kept takes a list of (original, modified) texts, not {repr(pair)[:60]}.")
     return pair[0], pair[1]
 

@@ -13,8 +13,9 @@ from llmattack.api.comparing import finished_runs
 from llmattack.errors import InputError
 from llmattack.evaluation.exports import labelled_successes
 from llmattack.records.data import open_data
+from llmattack.records.files import read_versioned
 from llmattack.records.folder import class_name, locked
-from llmattack.records.settings import TrainSettings
+from llmattack.records.settings import TrainSettings, flag
 from llmattack.text import Example
 from llmattack.victims.answers import natural_order
 from llmattack.victims.base import fingerprint
@@ -94,6 +95,25 @@ def _free_folder(settings: TrainSettings) -> Path:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is already there. Choose another --out, or remove it first.")
     return folder.resolve()
+
+
+def ensure_trained(settings: TrainSettings, progress: "Progress") -> None:
+    """Train a victim unless its folder holds it already."""
+    from llmattack.victims.stored import CARD, FORMAT
+
+    path = Path(settings.out or "") / CARD
+    if not path.exists():
+        train(settings, progress)
+        return
+    card = read_versioned(path, FORMAT)
+    asked = settings.model_dump(exclude={"out", "data", "device", "precision"}, exclude_none=True)
+    changed = [name for name, value in asked.items() if card["settings"].get(name) != value]
+    changed += [name for name in ("limit", "sample", "base") if card["settings"][name] and name not in asked]
+    if changed or card["data_hash"] != open_data(settings.data or "", settings).digest:
+        raise InputError(
+            f"{path.parent} was trained with other {flag(changed[0]) if changed else 'data'}. "
+            "Remove it and its runs, or choose another --out."
+        )
 
 
 def train(settings: TrainSettings, progress: "Progress" = iter) -> dict[str, Any]:

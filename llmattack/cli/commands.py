@@ -10,6 +10,7 @@ import typer
 from llmattack.agent.recipes import RECIPES
 from llmattack.cli.flags import flags_of
 from llmattack.cli.terminal import complain, err, print_json, print_table, printable, say
+from llmattack.errors import ModelError
 from llmattack.evaluation import figures
 from llmattack.records.settings import LLMSettings, ReportSettings, RunSettings, ScoreSettings, TrainSettings
 
@@ -126,6 +127,38 @@ def train(as_json: AsJson = False, **values: Any) -> None:
     else:
         print_table(figures.training_table(card))
         say(f"\nAttack it with --victim {card['folder']}")
+
+
+@app.command()
+def study(
+    grid: Annotated[str, typer.Argument(help="A TOML grid, or small or paper.", metavar="FILE")],
+    data: Annotated[
+        Path | None,
+        typer.Argument(
+            help="What the grid's paths are relative to. Default: its folder.", metavar="[DATA_DIR]"
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            help="The study's folder. The same command resumes it. Default: under runs/.", metavar="DIR"
+        ),
+    ] = None,
+) -> None:
+    """Train, attack and score a grid of tasks, victims and attacks, and write its tables."""
+    from llmattack.api.studying import study
+    from llmattack.cli.progress import TerminalWatcher, with_bar
+    from llmattack.evaluation.study import group_table, groups, models_note
+
+    folder, outcomes = study(
+        grid, data, out, TerminalWatcher(show_successes=False), partial(with_bar, "Batches")
+    )
+    for key, group in groups(outcomes).items():
+        say(f"\n{', '.join(key)}")
+        print_table(group_table(group))
+    say(f"\n{models_note(outcomes)}\nTables: {folder / 'study.html'}, with study.md and study.csv beside it")
+    if failed := sum(each.failure is not None for each in outcomes):
+        raise ModelError(f"{failed} cell(s) failed. The same command does them again.")
 
 
 @app.command()

@@ -106,7 +106,9 @@ def _connected(address: str | None) -> Iterator[Any]:
     try:
         import ray
     except ImportError:
-        raise InputError("--workers and --ray-address need Ray. Install the extra: pip install '.[ray]'") from None
+        raise InputError(
+            "--workers and --ray-address need Ray. Install the extra: pip install '.[ray]'"
+        ) from None
     if ray.is_initialized():  # the caller's own
         yield ray
         return

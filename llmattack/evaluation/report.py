@@ -19,10 +19,10 @@ from llmattack.text import FIELDS, HOMOGLYPH, Edit, segments
 _TOP_WORDS = 12
 _PLOT = {"left": 46, "right": 548, "top": 10, "bottom": 236}
 
-_ENVIRONMENT = jinja2.Environment(
+ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
 )
-_ENVIRONMENT.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+ENVIRONMENT.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
 def _edit(edit: Edit) -> dict[str, Any]:
@@ -99,7 +99,7 @@ def write_report(path: Path, runs: list[Run], comparison: dict[str, Any] | None)
             if row.edits and row.queries:
                 cost[row.queries] += 1
                 words.update({edit.old.split()[-1].lower() for edit in row.edits})
-    page = _ENVIRONMENT.get_template("report.html").generate(
+    page = ENVIRONMENT.get_template("report.html").generate(
         arms=arms,
         manifests=[run.manifest for run in runs],
         comparison=comparison if len(runs) > 1 else None,

@@ -35,7 +35,9 @@ class MaskedModel:
 
     def pieces(self, text: str) -> tuple[int, ...]:
         """A text that spells a special token stays text."""
-        return tuple(self._tokenizer.encode(encodable(text), add_special_tokens=False, split_special_tokens=True))
+        return tuple(
+            self._tokenizer.encode(encodable(text), add_special_tokens=False, split_special_tokens=True)
+        )
 
     def embedding(self, pieces: Sequence[int]) -> torch.Tensor:
         vector: torch.Tensor = self._model.get_input_embeddings().weight[list(pieces)].mean(dim=0)
@@ -51,7 +53,9 @@ class MaskedModel:
             return [*before, *slot.tokens, *after], slice(len(before), len(before) + len(slot.tokens))
 
         def forward(batch: list[tuple[list[int], slice]], width: int) -> Sequence[torch.Tensor]:
-            inputs = pad([{"input_ids": ids} for ids, _ in batch], width, tokenizer.pad_token_id, self._device)
+            inputs = pad(
+                [{"input_ids": ids} for ids, _ in batch], width, tokenizer.pad_token_id, self._device
+            )
             states = self._model.base_model(**inputs).last_hidden_state
             # The head is as large as half the model, so it sees the slots alone.
             wanted = [row[place] for row, (_, place) in zip(states, batch, strict=True)]

@@ -16,6 +16,7 @@ from llmattack.records.settings import DataSettings
 
 TEXT_COLUMNS = ("text", "sentence", "sentence1", "premise")
 _TITLE_ROWS = 20  # how far down the header may stand
+_ENCODING_ADVICE = "Save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16."
 _BODEGA_ESCAPES = {"\\\\": "\\", "\\n": "\n", "\\t": "\t"}
 
 csv.field_size_limit(min(sys.maxsize, 2**31 - 1))  # the text's own limit gives the better message
@@ -47,7 +48,9 @@ def no_text_column(source: str, names: Iterable[Any], settings: DataSettings) ->
 
 
 @contextmanager
-def open_text(path: Path, encoding: str, newline: str | None = None) -> Iterator[TextIO]:
+def open_text(
+    path: Path, encoding: str, newline: str | None = None, advice: str = _ENCODING_ADVICE
+) -> Iterator[TextIO]:
     try:
         codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
         file = path.open(encoding=codec, newline=newline)
@@ -59,10 +62,7 @@ def open_text(path: Path, encoding: str, newline: str | None = None) -> Iterator
         with file:
             yield file
     except UnicodeError:
-        raise InputError(
-            f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding, "
-            "as in --encoding cp1252 or --encoding utf-16."
-        ) from None
+        raise InputError(f"{path} is not {encoding} text. {advice}") from None
 
 
 def _blank(cell: Any) -> bool:

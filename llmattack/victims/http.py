@@ -58,7 +58,9 @@ class HttpVictim(BlackBox):
     def _ask(self, batch: Sequence[Texts]) -> Answers:
         """A batch that is refused is halved, so that one bad text costs only its own row."""
         try:
-            return self._transport.post(self._service.body(batch), lambda reply: self._read(reply, len(batch)))
+            return self._transport.post(
+                self._service.body(batch), lambda reply: self._read(reply, len(batch))
+            )
         except OutageError:
             raise
         except (RefusedError, AmbiguousReplyError) as error:

@@ -92,7 +92,9 @@ class LocalVictim(Victim):
         if not self._tokenizer.is_fast or self._tokenizer.truncation_side != "right":
             return None
         limit = self._exact.limit
-        encoding = self._tokenizer(*map(encodable, texts), truncation=True, max_length=limit, return_offsets_mapping=True)
+        encoding = self._tokenizer(
+            *map(encodable, texts), truncation=True, max_length=limit, return_offsets_mapping=True
+        )
         if len(encoding["input_ids"]) < limit:
             return tuple(map(len, texts))
         ends = dict(zip(encoding.sequence_ids(), (end for _, end in encoding["offset_mapping"]), strict=True))

@@ -1,16 +1,15 @@
 """The shape of a JSON service: what to send it, and where its reply holds the answers."""
 
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import jmespath
 import jmespath.exceptions
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from llmattack.errors import InputError, ModelError
-from llmattack.records.formats import open_text
+from llmattack.records.toml import read_toml
 from llmattack.text import Texts
 
 _TEXT, _PAIR, _TEXTS = "{text}", "{text_pair}", "{texts}"
@@ -84,20 +83,11 @@ class Configured(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> "Configured":
-        with open_text(path, "utf-8") as file:
-            text = file.read()
-        try:
-            service = cls(**tomllib.loads(text))
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path} is not valid TOML ({error}). Mend it.") from None
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise InputError(
-                f"{path} has a fault in {problem['loc'][0]!r}: {problem['msg']}. "
-                f"Its keys are {', '.join(cls.model_fields)}."
-            ) from None
+        service = read_toml(path, cls)
         if (_TEXT in _strings(service.request)) == service.batches:
-            raise InputError(f'The request in {path} needs one of "{_TEXT}" and "{_TEXTS}", as a whole value.')
+            raise InputError(
+                f'The request in {path} needs one of "{_TEXT}" and "{_TEXTS}", as a whole value.'
+            )
         if not (service.labels or service.scores):
             raise InputError(f"{path} doesn't say where the reply's answer is. Give labels, scores or both.")
         for expression in filter(None, (service.labels, service.scores)):

@@ -129,7 +129,9 @@ class Transport:
         except httpx.HTTPError as error:
             # A protocol error quotes the bytes that it stumbled on.
             cause = type(error).__name__ if isinstance(error, httpx.ProtocolError) else describe(error, 80)
-            raise _TransientError(f"The victim at {self._shown} doesn't answer ({cause}).", down=True) from None
+            raise _TransientError(
+                f"The victim at {self._shown} doesn't answer ({cause}).", down=True
+            ) from None
         try:
             return json.loads(body)
         except (ValueError, RecursionError):

@@ -8,15 +8,15 @@ from llmattack.agent.adaptive.pruning import prune
 from llmattack.agent.protocol import Steps, Trial
 from llmattack.text import HOMOGLYPH, Candidate, Word
 
-_REFRESHED = 4  # words measured again after each edit
-_REFINED = 2  # words that get more variants
+_REFRESHED = 4  # words that are measured again after each edit
+_REFINED = 2  # the best of them get more variants
 _VARIANTS = 4
-_RERANKED = 24
 _DESCENTS = 2
-_STALE = 0.3
-_LEAST = 0.002
+_STALE = 0.3  # the order is stale when gains shrink, and the best is below this share of the margin
+_RERANKED = 24
 _WIDER = 3
-_WIDE_MOVES = 60
+_LEAST = 0.002  # a gain below this share of the margin is none
+_PROGRESS = 0.8
 
 
 def _refine(feedback: Feedback, leads: Leads, words: int, variants: int) -> Steps[None]:
@@ -39,7 +39,7 @@ def _greedy(feedback: Feedback, start: Trial) -> Steps[Trial]:
             yield from leads.descend(above=_best_gain(leads))
         yield from _refine(feedback, leads, _REFINED, _VARIANTS)
         gain, left = _best_gain(leads), margin(leads.base)
-        if gain < _STALE * left and gain <= last_gain * _STALE2 or gain < _LEAST * left:
+        if (gain < _STALE * left and gain <= last_gain) or gain < _LEAST * left:
             yield from leads.refresh(_RERANKED)
             yield from leads.open()
             yield from leads.descend(above=0)
@@ -49,7 +49,6 @@ def _greedy(feedback: Feedback, start: Trial) -> Steps[Trial]:
             return leads.flip or leads.base
         leads.take(leads.fresh()[0])
 
-_STALE2 = 1.0
 
 def _neighbours(feedback: Feedback, current: Candidate, word: Word) -> Iterator[Candidate]:
     """Every variant of a word, and for one that has a look-alike already, a second one or none."""
@@ -68,8 +67,8 @@ def _widen(feedback: Feedback, current: Trial) -> Steps[Trial]:
     mark, asked = margin(current), feedback.queries
     while True:
         before = current
-        for word in sorted(feedback.words, key=lambda word: not current.candidate.edit_at(word)):  # noqa: B023
-            found = yield from feedback.attempt(_neighbours(feedback, current.candidate, word))
+        for word in sorted(feedback.words, key=lambda word: not current.candidate.edit_at(word)):
+            found = yield from feedback.measure(list(_neighbours(feedback, current.candidate, word)))
             current = min([current, *found], key=lambda trial: (not trial.verdict.flipped, margin(trial)))
             if margin(current) < _PROGRESS * mark:
                 mark, asked = margin(current), feedback.queries
@@ -78,7 +77,6 @@ def _widen(feedback: Feedback, current: Trial) -> Steps[Trial]:
         if current is before:
             return current
 
-_PROGRESS = 0.8
 
 def climb(feedback: Feedback, start: Trial) -> Steps[None]:
     reached = yield from _greedy(feedback, start)

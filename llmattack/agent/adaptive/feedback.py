@@ -34,6 +34,8 @@ class Feedback:
         self.has_lookalikes = recipe.lookalikes is not None
         self.offered: dict[Word, list[Candidate]] = {}
         """Each word's substitutes, once they have been asked for."""
+        self.gains: dict[Word, float] = {}
+        """The most that an edit of each word has lowered the margin."""
         self._known: dict[tuple[Edit, ...], Verdict] = {(): target.verdict}
         self._variants: dict[tuple[Word, str], list[Edit]] = {}
 
@@ -60,7 +62,9 @@ class Feedback:
 
     def measure(self, candidates: Sequence[Candidate]) -> Steps[list[Trial]]:
         """Trials of all the candidates, in one batch."""
-        while new := list({each.edits: each for each in candidates if each.edits not in self._known}.values()):
+        while new := list(
+            {each.edits: each for each in candidates if each.edits not in self._known}.values()
+        ):
             found = yield from trials(new)
             for trial in sorted(found, key=lambda trial: cost(trial.candidate)):
                 yield from self._learn(trial)
@@ -82,5 +86,7 @@ class Feedback:
             if (yield Confirm(candidate)):
                 self.best = trial
             else:  # at its own precision, the victim stays just on the right side
-                verdict = verdict._replace(flipped=False, margin=min(abs(verdict.margin), self.target.verdict.margin))
+                verdict = verdict._replace(
+                    flipped=False, margin=min(abs(verdict.margin), self.target.verdict.margin)
+                )
         self._known[candidate.edits] = verdict

@@ -34,19 +34,25 @@ class Lead:
 
 
 class Leads:
-    def __init__(self, feedback: Feedback, probe: Callable[[Word], Edit | None], base: Trial, stop: bool) -> None:
+    def __init__(
+        self, feedback: Feedback, probe: Callable[[Word], Edit | None], base: Trial, stop: bool
+    ) -> None:
         """With `stop`, probing ends at the first flip by a single word."""
         self._feedback = feedback
         self._stop = stop
         self.base = base
         self.flip: Trial | None = None
-        self._probes = {w: edit for w in feedback.words if not base.candidate.edit_at(w) and (edit := probe(w))}
+        self._probes = {
+            w: edit for w in feedback.words if not base.candidate.edit_at(w) and (edit := probe(w))
+        }
         self._leads: list[Lead] = []
         words = list(self._probes)
         major = [word for word in words if not is_minor(word.text)]
         if len(major) <= _SHORT_WORDS:
             # Function words seldom decide, so they wait until the others have been found wanting.
-            self._waiting = [[[word] for word in group] for group in (major, [w for w in words if w not in major])]
+            self._waiting = [
+                [[word] for word in group] for group in (major, [w for w in words if w not in major])
+            ]
         else:
             size = -(-len(words) // _SPANS)
             self._waiting = [[words[start : start + size] for start in range(0, len(words), size)]]
@@ -80,6 +86,9 @@ class Leads:
             if not lead.tried or gain > lead.gain:
                 lead.edits, lead.gain, lead.base, lead.trial = edits, gain, self.base.candidate, trial
             lead.tried.update(edits)
+            if len(lead.words) == 1:
+                gains = self._feedback.gains
+                gains[lead.words[0]] = max(gain, gains.get(lead.words[0], gain))
             if trial.verdict.flipped and len(edits) == 1:
                 self.flip = trial
 
@@ -100,13 +109,17 @@ class Leads:
 
     def descend(self, above: float) -> Steps[bool]:
         """Follow the most promising span down to one word, if it promises more than `above`."""
-        lead = max((each for each in self._leads if len(each.words) > 1), key=lambda each: each.promise, default=None)
+        lead = max(
+            (each for each in self._leads if len(each.words) > 1), key=lambda each: each.promise, default=None
+        )
         if lead is None or lead.promise <= above or self._done:
             return False
         while len(lead.words) > 1 and not self._done:
             self._leads.remove(lead)
             middle = len(lead.words) // 2
-            lead = max((yield from self._add([lead.words[:middle], lead.words[middle:]])), key=lambda half: half.gain)
+            lead = max(
+                (yield from self._add([lead.words[:middle], lead.words[middle:]])), key=lambda half: half.gain
+            )
         return True
 
     def refresh(self, count: int) -> Steps[None]:
@@ -129,7 +142,11 @@ def important_words(feedback: Feedback, count: int) -> Steps[list[Word]]:
         # The words that a flip can't do without come first, and then the longest.
         probes = [edit for word in feedback.words if (edit := probe(word))]
         (everything,) = yield from feedback.measure([target.original.plus(*probes)])
-        needed = (yield from restore(feedback, everything)).candidate if everything.verdict.flipped else target.original
+        needed = (
+            (yield from restore(feedback, everything)).candidate
+            if everything.verdict.flipped
+            else target.original
+        )
         return sorted(wanted, key=lambda word: (not needed.edit_at(word), -len(word.text), word))[:count]
 
     leads = Leads(feedback, probe, feedback.original, stop=False)

@@ -1,13 +1,17 @@
 """Taking back the edits that a flip doesn't need."""
 
 from collections.abc import Sequence
+from itertools import chain, zip_longest
 
 from llmattack.agent.adaptive.feedback import Feedback, margin
 from llmattack.agent.protocol import Steps, Trial
-from llmattack.text import HOMOGLYPH, Candidate, Edit, Word
+from llmattack.lexicon import is_minor
+from llmattack.text import HOMOGLYPH, Edit, Word
 
 _ONE_BY_ONE = 12
-_SWAPS = 12
+_RESPELLINGS = 12
+_NEWCOMERS = 16
+_EXCHANGES = 3
 
 
 def _without(feedback: Feedback, flip: Trial, edits: Sequence[Edit]) -> Steps[Trial | None]:
@@ -36,25 +40,54 @@ def _word(edit: Edit) -> Word:
     return Word(edit.field, edit.start, edit.end, edit.old)
 
 
+def _respell(feedback: Feedback, current: Trial, limit: int) -> Steps[Trial]:
+    """Try other variants of the edited words, each word in turn."""
+    edits = [edit for edit in current.candidate.edits if edit.kind == HOMOGLYPH]
+    stop = feedback.queries + limit
+    for variant in filter(
+        None, chain.from_iterable(zip_longest(*(feedback.variants(_word(e)) for e in edits)))
+    ):
+        if current.verdict.flipped or feedback.queries >= stop:
+            break
+        current = min(current, *(yield from feedback.measure([current.candidate.plus(variant)])), key=margin)
+    return current
+
+
+def _exchange(feedback: Feedback, current: Trial, dropped: Edit) -> Steps[Trial]:
+    """Near the boundary the victim is at its most telling, so rank other words there, and swap the best in."""
+    free = [w for w in feedback.words if not current.candidate.edit_at(w) and not dropped.overlaps(w)]
+    free = sorted(
+        filter(feedback.variants, free), key=lambda word: (is_minor(word.text), -feedback.gains.get(word, 0))
+    )
+    probes = [feedback.variants(word)[0] for word in free[:_NEWCOMERS]]
+    added = yield from feedback.measure([current.candidate.plus(probe) for probe in probes])
+    for trial, probe in sorted(zip(added, probes, strict=True), key=lambda pair: margin(pair[0]))[
+        :_EXCHANGES
+    ]:
+        if not trial.verdict.flipped:
+            break
+        leaving = [edit for edit in current.candidate.edits if edit.kind == HOMOGLYPH]
+        found = yield from feedback.attempt(current.candidate.plus(probe).minus(edit) for edit in leaving)
+        current = min([current, *found], key=margin)
+        if current.verdict.flipped:
+            break
+    return current
+
+
 def _one_fewer(feedback: Feedback, flip: Trial) -> Steps[Trial | None]:
-    """Drop the least needed edit, and see whether other variants of the remaining words make up for it."""
+    """Drop the least needed edit, and see whether better choices for the others make up for it."""
     options = []
     for edit in flip.candidate.edits:
         if edit.kind == HOMOGLYPH and (trial := (yield from _without(feedback, flip, [edit]))):
-            options.append(trial)
+            options.append((trial, edit))
     if not options:
         return None
-    current, limit = min(options, key=margin), feedback.queries + _SWAPS
-    for edit in current.candidate.edits:
-        swaps: list[Candidate] = [current.candidate.plus(each) for each in feedback.variants(_word(edit))]
-        for swap in swaps if edit.kind == HOMOGLYPH else ():
-            if feedback.queries >= limit:
-                return None
-            (trial,) = yield from feedback.measure([swap])
-            if trial.verdict.flipped:
-                return trial
-            current = min(current, trial, key=margin)
-    return None
+    current, dropped = min(options, key=lambda option: margin(option[0]))
+    current = yield from _respell(feedback, current, _RESPELLINGS)
+    if not current.verdict.flipped and len(current.candidate.edits) > 1:
+        current = yield from _exchange(feedback, current, dropped)
+        current = yield from _respell(feedback, current, _RESPELLINGS // 2)
+    return current if current.verdict.flipped else None
 
 
 def prune(feedback: Feedback, flip: Trial) -> Steps[None]:

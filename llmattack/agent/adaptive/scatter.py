@@ -47,11 +47,9 @@ def lookalikes_work(feedback: Feedback) -> Steps[bool]:
 def perturb_and_restore(feedback: Feedback) -> Steps[None]:
     """Perturb until the label flips, then restore what the flip doesn't need."""
     blind = not feedback.target.has_scores
-    tries = feedback.patience if blind else feedback.patience // _SCATTER
+    tries = feedback.patience if blind else feedback.patience // 4
     found = yield from feedback.attempt(islice(_scattered(feedback), tries))
     if found[-1].verdict.flipped:
         yield from restore(feedback, found[-1])
     if blind and (feedback.best is None or len(feedback.best.candidate.edits) > 1):
         yield from feedback.attempt(_singles(feedback)[: feedback.patience // 2])
-
-_SCATTER = 4

@@ -42,10 +42,15 @@ def _fillers(model: "MaskedModel", gaps: list[Gap]) -> list[list[str]]:
             tops[_PIECES:] = [each[:1] for each in tops[_PIECES:]]
             spellings = [each for each in product(*tops) if _spelled(model, each).isalpha()][:_COMBINATIONS]
             alone = model([Slot("", each, "") for each in spellings])
-            fit = {each: float(table[range(len(each)), each].sum()) for each, table in zip(spellings, alone, strict=True)}
+            fit = {
+                each: float(table[range(len(each)), each].sum())
+                for each, table in zip(spellings, alone, strict=True)
+            }
             ranked = sorted(fit, key=fit.__getitem__, reverse=True)[:count]
         words = (_spelled(model, tokens) for tokens in ranked)
-        answers.append([word for word in words if word.isalpha() and not is_minor(word) and word != context.word.lower()])
+        answers.append(
+            [word for word in words if word.isalpha() and not is_minor(word) and word != context.word.lower()]
+        )
     return answers
 
 

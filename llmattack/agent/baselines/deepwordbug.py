@@ -28,5 +28,8 @@ def typos(target: Target, current: Candidate, word: Word) -> Steps[list[Candidat
 
 
 DEEPWORDBUG = Recipe(
-    ranking=Occlusion("[UNK]", probability, top=None), substituter=typos, measure=probability, must_improve=True
+    ranking=Occlusion("[UNK]", probability, top=None),
+    substituter=typos,
+    measure=probability,
+    must_improve=True,
 )

@@ -20,10 +20,14 @@ def wordnet(setup: Setup) -> Service:
     synonyms: defaultdict[str, set[str]] = defaultdict(set)
     for path in (folder / f"data.{kind}" for kind in ("noun", "verb", "adj", "adv")):
         if not path.is_file():
-            raise InputError(f"pwws needs WordNet's {path}. Install wordnet-base, or give --resource wordnet=DIR.")
+            raise InputError(
+                f"pwws needs WordNet's {path}. Install wordnet-base, or give --resource wordnet=DIR."
+            )
         for _, line in numbered_lines(path, "latin-1"):
             if synset := re.match(r"\d{8} \d\d \w ([0-9a-f]{2}) (.*)", line):
-                names = [name.partition("(")[0].lower() for name in synset[2].split()[: 2 * int(synset[1], 16) : 2]]
+                names = [
+                    name.partition("(")[0].lower() for name in synset[2].split()[: 2 * int(synset[1], 16) : 2]
+                ]
                 for name in names:
                     synonyms[name].update(filter(str.isalpha, names))
 
@@ -31,7 +35,9 @@ def wordnet(setup: Setup) -> Service:
         stems = [word, *(stem for each in lemmas(word).values() for stem in each)]
         return sorted(set().union(*(synonyms.get(stem, ()) for stem in stems)) - {word})
 
-    return Service(lambda words: list(map(look_up, words)), {"wordnet": {"name": "WordNet", "revision": None}})
+    return Service(
+        lambda words: list(map(look_up, words)), {"wordnet": {"name": "WordNet", "revision": None}}
+    )
 
 
 def weighted_saliency(target: Target) -> Steps[list[Word]]:
@@ -55,4 +61,6 @@ def best_synonym(target: Target, current: Candidate, word: Word) -> Steps[list[C
     return [current.plus(*target.memory[word])] if word in target.memory else []
 
 
-PWWS = Recipe(weighted_saliency, best_synonym, services=(wordnet,), resources=("wordnet",), measure=probability)
+PWWS = Recipe(
+    weighted_saliency, best_synonym, services=(wordnet,), resources=("wordnet",), measure=probability
+)

@@ -33,7 +33,11 @@ class Similar:
             )
 
         # The sentences of the edits that all candidates share have been judged before.
-        settled = set(candidates[0].edits).intersection(*(each.edits for each in candidates)) if candidates[1:] else ()
+        settled = (
+            set(candidates[0].edits).intersection(*(each.edits for each in candidates))
+            if candidates[1:]
+            else ()
+        )
         cosines = yield Ask(similarity, list(map(passages, candidates)))
         ranked = sorted(zip(cosines, candidates, strict=True), key=lambda pair: -pair[0])
         return [candidate for cosine, candidate in ranked if cosine >= self.least]

@@ -10,7 +10,9 @@ from llmattack.text import SUBSTITUTE, Candidate, Word, match_case
 
 
 def neighbours(target: Target, current: Candidate, word: Word) -> Steps[list[Candidate]]:
-    near = [each for each in (yield from ask(vectors, word.text.lower())) if same_part_of_speech(word.text, each)]
+    near = [
+        each for each in (yield from ask(vectors, word.text.lower())) if same_part_of_speech(word.text, each)
+    ]
     return [current.plus(word.becomes(match_case(word.text, each), SUBSTITUTE)) for each in near]
 
 

@@ -34,4 +34,6 @@ def keeping_meaning(target: Target, candidates: Sequence[Candidate]) -> Steps[li
     lawful = [each for each in rewrites if all(map(obeys_rules, each))]
     if new := list(dict.fromkeys(rewrite for each in lawful for rewrite in each if rewrite not in passed)):
         passed.update(zip(new, (yield Ask(guard, [(rewrite, threshold) for rewrite in new])), strict=True))
-    return [candidate for candidate, each in zip(candidates, rewrites, strict=True) if all(map(passed.get, each))]
+    return [
+        candidate for candidate, each in zip(candidates, rewrites, strict=True) if all(map(passed.get, each))
+    ]

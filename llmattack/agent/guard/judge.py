@@ -79,18 +79,24 @@ class Judge:
         ]
         # The vote on the word's form needs a single mask, even for a word of several pieces.
         ambiguous = list(dict.fromkeys(swap.old for _, swap in cases if len(tags(swap.old.word)) > 1))
-        scores = self._masked(slots + [Slot(old.before, (self._masked.mask,), old.after) for old in ambiguous])
+        scores = self._masked(
+            slots + [Slot(old.before, (self._masked.mask,), old.after) for old in ambiguous]
+        )
         likelihoods = {
             context: max(float(table[range(len(own)), own].sum()), _LEAST_LIKELY)
             for context, own, table in zip(contexts, pieces, scores, strict=False)
         }
-        votes = {old: self._vote(table[0]) for old, table in zip(ambiguous, scores[len(slots) :], strict=True)}
+        votes = {
+            old: self._vote(table[0]) for old, table in zip(ambiguous, scores[len(slots) :], strict=True)
+        }
 
         def form(swap: Swap) -> float:
             if swap.old not in votes or same_sense(swap.old.word, swap.new.word):
                 return 1.0
             shares = {tag: votes[swap.old][tag] + 1e-4 for tag in sorted(tags(swap.old.word))}
-            return sum(share for tag, share in shares.items() if tag in tags(swap.new.word)) / sum(shares.values())
+            return sum(share for tag, share in shares.items() if tag in tags(swap.new.word)) / sum(
+                shares.values()
+            )
 
         return [
             signals._replace(
@@ -108,7 +114,10 @@ class Judge:
 
     def _sentences(self, cases: list[Case], known: list[Signals]) -> list[Signals]:
         cosines = self._embedder.cosines([(rewrite.original, rewrite.modified) for rewrite, _ in cases])
-        return [signals._replace(sentence_similarity=cosine) for signals, cosine in zip(known, cosines, strict=True)]
+        return [
+            signals._replace(sentence_similarity=cosine)
+            for signals, cosine in zip(known, cosines, strict=True)
+        ]
 
     def _entailing(self, direction: int) -> Stage:
         def stage(cases: list[Case], known: list[Signals]) -> list[Signals]:
@@ -129,7 +138,13 @@ class Judge:
         """Each swap's signals. A rewrite is dropped as soon as it can't reach its threshold, if it has one."""
         signals = [[Signals() for _ in rewrite.swaps] for rewrite in rewrites]
         alive = list(range(len(rewrites)))
-        for stage in (self._words, self._in_context, self._sentences, self._entailing(1), self._entailing(-1)):
+        for stage in (
+            self._words,
+            self._in_context,
+            self._sentences,
+            self._entailing(1),
+            self._entailing(-1),
+        ):
             cases = [(rewrites[row], swap) for row in alive for swap in rewrites[row].swaps]
             measured = iter(stage(cases, [each for row in alive for each in signals[row]]))
             for row in alive:

@@ -29,7 +29,12 @@ class Rewrite(NamedTuple):
 def _article(before: str) -> regex.Match[str] | None:
     found = _ARTICLE.search(before)
     # The "A" of "plan A" is no article.
-    is_letter = found and found[1] == "A" and not before.isupper() and regex.search(r"\w\s*\Z", before[: found.start()])
+    is_letter = (
+        found
+        and found[1] == "A"
+        and not before.isupper()
+        and regex.search(r"\w\s*\Z", before[: found.start()])
+    )
     return None if is_letter else found
 
 
@@ -89,8 +94,19 @@ def as_candidate(original: str, modified: str) -> Candidate | None:
             continue
         edit = word.becomes(other.text, SYNONYM)
         last = edits[-1] if edits else None
-        if last and {last.old.lower(), last.new.lower()} == {"a", "an"} and _article(original[last.start : word.start]):
+        if (
+            last
+            and {last.old.lower(), last.new.lower()} == {"a", "an"}
+            and _article(original[last.start : word.start])
+        ):
             gap = original[edits.pop().end : word.start]
-            edit = Edit(FIELDS[0], last.start, word.end, last.old + gap + word.text, last.new + gap + other.text, SYNONYM)
+            edit = Edit(
+                FIELDS[0],
+                last.start,
+                word.end,
+                last.old + gap + word.text,
+                last.new + gap + other.text,
+                SYNONYM,
+            )
         edits.append(edit)
     return Candidate((original,), tuple(edits))

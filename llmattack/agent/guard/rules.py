@@ -53,7 +53,9 @@ def _is_name(context: Context) -> bool:
     before, word, after = context
     if word.islower() or context.sentence.isupper():
         return False
-    return not (word.istitle() and _SENTENCE_START.search(before)) or bool(regex.match(r" \p{Lu}\p{Ll}", after))
+    return not (word.istitle() and _SENTENCE_START.search(before)) or bool(
+        regex.match(r" \p{Lu}\p{Ll}", after)
+    )
 
 
 def _is_fixed(word: str) -> bool:

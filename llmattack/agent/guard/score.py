@@ -38,5 +38,15 @@ class Calibration(NamedTuple):
 FLOORS = {"word_similarity": 0.4, "form": 0.3, "fluency": -9.0, "entailment": 0.0}
 
 # From benchmarks/guard.py.
-CALIBRATION = Calibration(0, {})
+CALIBRATION = Calibration(
+    bias=-3.044,
+    weights={
+        "word_similarity": 2.908,
+        "embedding_similarity": 5.371,
+        "likelihood": 0.136,
+        "fluency": 0.12,
+        "sentence_similarity": 3.473,
+        "entailment": 0.169,
+    },
+)
 DEFAULT_THRESHOLD = 0.7

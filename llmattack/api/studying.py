@@ -1,0 +1,73 @@
+"""`study`: train, run, score and compare every cell of a grid."""
+
+import gc
+import logging
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from llmattack.api.arms import plan_arms
+from llmattack.api.comparing import compare, write_reports
+from llmattack.api.result import Watcher
+from llmattack.api.running import run_watched
+from llmattack.api.scoring import score_run
+from llmattack.api.training import ensure_trained
+from llmattack.errors import InputError, ModelError, describe
+from llmattack.evaluation.semantic import SemanticModel
+from llmattack.evaluation.study import Outcome, group_report, groups, write_study
+from llmattack.records.folder import locked
+from llmattack.records.grid import Cell, grid_path, read_grid
+
+if TYPE_CHECKING:
+    from llmattack.victims.training import Progress
+
+log = logging.getLogger(__name__)
+
+
+def _do(cell: Cell, semantic: Callable[[], SemanticModel], watcher: Watcher, progress: "Progress") -> Outcome:
+    try:
+        if cell.train:
+            ensure_trained(cell.train, progress)
+        result = run_watched(cell.run, watcher)
+        (run,) = result.runs
+        if errors := run.summary["errors"]:
+            raise ModelError(f"{errors} row(s) ended in error.")
+        score = score_run(run, cell.task, semantic())
+        write_reports(result.folder, [run])
+    except Exception as error:
+        log.warning("The cell %s / %s / %s failed. %s", cell.task, cell.victim, cell.attack, describe(error))
+        return Outcome(cell, failure=describe(error))
+    return Outcome(cell, run, score)
+
+
+def study(
+    grid: str, data: Path | None, out: Path | None, watcher: Watcher, progress: "Progress" = iter
+) -> tuple[Path, list[Outcome]]:
+    """A cell that fails doesn't stop the rest, and the same call does again only what is missing."""
+    path = grid_path(grid)
+    if data is None and path != Path(grid).expanduser():
+        raise InputError(f"The {grid} grid needs the data's folder, as in: llmattack study {grid} DATA_DIR")
+    if data is not None and not data.is_dir():
+        raise InputError(f"{data} is not a folder. Give the one that holds a subfolder for each task.")
+    folder = out or Path("runs") / f"study-{path.stem}"
+    cells, scoring = read_grid(path, (data or path.parent).resolve(), folder)
+    for cell in cells:
+        plan_arms(cell.run)  # a slip in the grid shows now, not hours in
+    semantic = cache(lambda: SemanticModel(scoring.semantic_model, scoring.device))
+    outcomes: list[Outcome] = []
+    with locked(folder):
+        for number, cell in enumerate(cells, 1):
+            log.info("Cell %d of %d: %s / %s / %s.", number, len(cells), cell.task, cell.victim, cell.attack)
+            outcomes.append(_do(cell, semantic, watcher, progress))
+            gc.collect()  # the next cell's models need the room
+        comparisons: dict[tuple[str, str], dict[str, Any]] = {}
+        for key, group in groups(outcomes).items():
+            runs = [each.run.folder for each in group if each.run]
+            try:
+                if runs[1:]:
+                    comparisons[key] = compare(*runs, out=folder / group_report(*key))
+            except InputError as error:
+                log.warning("%s", error)
+        write_study(folder, outcomes, comparisons)
+    return folder, outcomes

@@ -1,0 +1,27 @@
+"""Reading a TOML file that a user wrote."""
+
+import tomllib
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from llmattack.errors import InputError
+from llmattack.records.formats import open_text
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+def read_toml(path: Path, shape: type[ModelT]) -> ModelT:
+    with open_text(path, "utf-8", advice="Save it as UTF-8.") as file:
+        text = file.read()
+    try:
+        return shape(**tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Mend it, and save it as UTF-8.") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(
+            f"{path} has a fault in {'.'.join(map(str, problem['loc'][:3]))}: {problem['msg']}. "
+            f"Its keys are {', '.join(shape.model_fields)}."
+        ) from None

@@ -1,0 +1,100 @@
+"""Scripted HTTP servers on loopback: a vLLM server and a classifier."""
+
+import json
+import re
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+
+from tests import victims
+
+MISTRAL = "mistralai/Mistral-7B-Instruct-v0.3"
+SYNONYMS = {"great": ["good", "fine"], "good": ["fine"], "awful": ["poor", "weak"], "poor": ["weak"]}
+
+
+class Reply(NamedTuple):
+    body: object
+    status: int = 200
+    headers: tuple = ()
+
+
+class Server:
+    """`answer(path, body)` gives a Reply, or None to hang up."""
+
+    def __init__(self, answer, port=0):
+        self.answer = answer
+        self.requests = []
+        outer = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+                outer.requests.append((self.path, dict(self.headers), body))
+                if (reply := outer.answer(self.path, body)) is None:
+                    return
+                content = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
+                with suppress(ConnectionError):
+                    self.send_response(reply.status)
+                    for header in [
+                        ("Content-Type", "application/json"),
+                        ("Content-Length", len(content)),
+                        *reply.headers,
+                    ]:
+                        self.send_header(*header)
+                    self.end_headers()
+                    self.wfile.write(content)
+
+            do_GET = do_POST
+
+            def log_message(self, *args):
+                pass
+
+        class Listener(ThreadingHTTPServer):
+            request_queue_size = 128
+
+        self.http = Listener(("127.0.0.1", port), Handler)
+        self.url = f"http://127.0.0.1:{self.http.server_port}"
+        threading.Thread(target=self.http.serve_forever, args=(0.02,), daemon=True).start()
+
+    def stop(self):
+        self.http.shutdown()
+        self.http.server_close()
+
+
+def vllm(path, body):
+    if path == "/health":
+        return Reply(b"")
+    if path == "/v1/models":
+        return Reply({"object": "list", "data": [{"id": MISTRAL, "root": MISTRAL}]})
+    if path != "/v1/chat/completions":
+        return Reply({"detail": "Not Found"}, 404)
+    words = SYNONYMS.get(re.search(r'"(.*?)"', body["messages"][0]["content"])[1].lower(), [])
+    choice = {"index": 0, "finish_reason": "stop", "logprobs": None}
+    text = "Here you are:\n" + "\n".join(f"{number}. {word.title()}" for number, word in enumerate(words, 1))
+    if "response_format" in body:
+        text = json.dumps({"synonyms": words})
+    if body.get("logprobs"):
+        top = [{"token": f" {word}", "logprob": -1.0, "bytes": None} for word in words]
+        choice["logprobs"] = {
+            "content": [{"token": " x", "logprob": -1.0, "bytes": None, "top_logprobs": top}]
+        }
+    return Reply(
+        {
+            "id": "chatcmpl-1",
+            "object": "chat.completion",
+            "created": 1,
+            "model": body["model"],
+            "choices": [choice | {"message": {"role": "assistant", "content": text}}],
+            "usage": {"prompt_tokens": 30, "completion_tokens": 5, "total_tokens": 35},
+        }
+    )
+
+
+def classifier(path, body):
+    """Hugging Face's shape: the likeliest class comes first."""
+    texts = [" ".join(each.values()) if isinstance(each, dict) else each for each in body["inputs"]]
+    named = (
+        [{"label": "0", "score": low}, {"label": "1", "score": high}] for low, high in victims.scores(texts)
+    )
+    return Reply([sorted(entries, key=lambda entry: -entry["score"]) for entries in named])

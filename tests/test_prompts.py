@@ -1,0 +1,44 @@
+from pathlib import Path
+
+import pytest
+
+from llmattack.errors import InputError
+from llmattack.prompts.parser import parse_reply
+from llmattack.prompts.templates import BUILT_IN, Prompt
+from llmattack.text import Context
+
+
+@pytest.mark.parametrize(
+    ("reply", "cut_off", "expected"),
+    [
+        ("1. Large\n2. Huge\n3. Large\n4. Big", False, ["large", "huge"]),
+        ("large, huge, and vast.", False, ["large", "huge", "vast"]),
+        (
+            "Sure! Here are some words:\n\n- **Large**: of great size\n- Very big\n- huge (informal)",
+            False,
+            ["large", "huge"],
+        ),
+        ('The word "big" could become "large" or "huge".', False, ["large", "huge"]),
+        ('{"synonyms": ["large", "huge", "enorm', True, ["large", "huge"]),
+        ("1. Large\n2. Enorm", True, ["large"]),
+        ("I am sorry, but I cannot help you with that request.", False, []),
+        ("", False, []),
+    ],
+)
+def test_replies(reply, cut_off, expected):
+    assert parse_reply(reply, "big", cut_off=cut_off) == expected
+
+
+def test_substitutes_take_the_words_case():
+    assert parse_reply("large, Huge", "BIG") == ["LARGE", "HUGE"]
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_text_is_never_read_as_a_template(name):
+    assert "{{ 7 * 7 }} <b> big {% raw" in Prompt(name).render(Context("{{ 7 * 7 }} <b> ", "big", " {% raw"))
+
+
+def test_a_users_template_is_sandboxed():
+    Path("p.jinja").write_text("{{ word.__class__.__mro__ }}")
+    with pytest.raises(InputError, match="unsafe"):
+        Prompt("p.jinja")

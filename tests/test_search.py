@@ -1,0 +1,129 @@
+import random
+
+import pytest
+
+from llmattack.agent import glyphs
+from llmattack.agent.strict_glyphs import STRICT
+from llmattack.normaliser import normalise
+from tests import victims
+from tests.harness import SERVICES, attack_one
+
+
+def recording(victim, seen):
+    def record(texts):
+        seen.extend(texts)
+        return victim(texts)
+
+    return record
+
+
+def test_the_paper_ranks_with_masks_then_takes_the_most_important_word():
+    seen = []
+    row = attack_one("nice thing great", recording(victims.scores, seen), attack="hg1")
+    assert seen[1:4] == ["[MASK] thing great", "nice [MASK] great", "nice thing [MASK]"]
+    assert seen[4].startswith("nice thing ")
+    assert [edit.old for edit in row.edits] == ["nice", "great"]
+
+
+def test_hg2_changes_only_the_ends_of_words():
+    seen = []
+    attack_one("abcdefgh aceo", recording(lambda texts: [[0.1, 0.9]] * len(texts), seen), attack="hg2")
+    changed = {
+        place for text in seen[3:] for place, (a, b) in enumerate(zip(seen[0], text, strict=True)) if a != b
+    }
+    assert changed == {0, 1, 6, 7, 9, 12}
+
+
+def test_the_paper_table_is_latin_and_common_and_the_strict_one_is_letters():
+    assert "а" not in glyphs.paper("a") and "𝐚" in glyphs.paper("a")
+    assert all(glyph.isalpha() and not glyph.isascii() for each in STRICT.values() for glyph in each)
+
+
+@pytest.mark.parametrize("search", ["paper", "adaptive"])
+def test_hybrid_prefers_a_substitute_and_falls_back_to_lookalikes(search):
+    lexical = attack_one("The thing was great.", search=search)
+    assert lexical.adversarial_text == "The thing was fine." and lexical.needed_lookalikes is False
+    fallback = attack_one("The thing was nice.", search=search)
+    assert [edit.kind for edit in fallback.edits] == ["homoglyph"] and fallback.needed_lookalikes
+
+
+def test_the_victim_never_sees_what_the_guard_refuses():
+    seen, refuse = [], {"guard": lambda question: "fine" not in question[0].modified}
+    row = attack_one("The thing was great.", recording(victims.scores, seen), refuse, attack="lexical")
+    assert not row.succeeded and "The thing was good." in seen and not any("fine" in text for text in seen)
+    assert (row.usage["substitutes"], row.usage["substitutes_passed"]) == (2, 1)
+    assert attack_one("The thing was great.", services=refuse, attack="lexical", guard="off").succeeded
+
+
+def test_a_sentences_edits_are_judged_together():
+    only_one = {"guard": lambda question: len(question[0].swaps) == 1}
+    assert attack_one("It was awful and it looked poor", attack="lexical").succeeded
+    assert not attack_one("It was awful and it looked poor", services=only_one, attack="lexical").succeeded
+
+
+def test_an_article_is_mended_in_the_same_edit():
+    row = attack_one("An awful film", attack="lexical")
+    assert row.adversarial_text == "A weak film"
+    assert [(edit.old, edit.new) for edit in row.edits] == [("An awful", "A weak")]
+
+
+def test_the_llm_is_asked_only_about_words_that_the_search_uses():
+    asked = []
+    llm = {"llm": lambda context: asked.append(context.word) or SERVICES["llm"](context)}
+    attack_one("The long wooden thing near Paris was great for 3 people", services=llm)
+    assert asked == ["great"]
+
+
+def test_adaptive_keeps_only_the_edits_that_it_needs():
+    row = attack_one("a fine thing, great and good but slow", attack="homoglyph")
+    assert [edit.old for edit in row.edits] == ["great", "good"] and row.char_edits == 2
+
+
+@pytest.mark.parametrize("victim", [victims.scores, victims.labels])
+@pytest.mark.parametrize("name", ["homoglyph", "hybrid"])
+@pytest.mark.parametrize("place", [0, 137, 300, 598])
+def test_one_deciding_word_among_600_is_found_in_100_queries(victim, name, place):
+    words = random.Random(place).choices(
+        ["house", "paper", "water", "the", "across", "people", "seven"], k=599
+    )
+    words[place] = "nice"
+    row = attack_one(" ".join([*words, "thing"]), victim, attack=name)
+    assert [edit.old for edit in row.edits] == ["nice"] and row.char_edits == 1 and row.queries <= 100
+
+
+def test_lookalikes_that_do_nothing_are_soon_given_up():
+    def defended(texts):
+        return victims.scores(map(normalise, texts))
+
+    text = "The thing was great in every possible respect, as people say across the whole country"
+    row = attack_one(text, defended, attack="homoglyph")
+    assert not row.succeeded and row.queries < 10
+    assert attack_one(text, defended, attack="hybrid").needed_lookalikes is False
+
+
+@pytest.mark.parametrize("search", ["paper", "adaptive"])
+def test_a_flip_that_does_not_repeat_is_no_success(search):
+    seen = set()
+
+    def fickle(texts):
+        answers = [[0.9, 0.1] if text != "good" and text not in seen else [0.1, 0.9] for text in texts]
+        seen.update(texts)
+        return answers
+
+    assert not attack_one("good", fickle, attack="homoglyph", search=search).succeeded
+
+
+def test_a_budget_that_ends_during_pruning_keeps_the_flip():
+    text = "a fine thing, great and good and nice"
+    whole = attack_one(text, victims.labels, attack="homoglyph")
+    cut = attack_one(text, victims.labels, attack="homoglyph", budget=4)
+    assert cut.succeeded and cut.char_edits > whole.char_edits
+
+
+def test_bae_inserts():
+    row = attack_one(
+        "a nice thing",
+        services={"bert": lambda gap: ["awful"] * (gap.context.after == " nice thing")},
+        attack="bae",
+    )
+    assert row.adversarial_text == "a awful nice thing" and row.edits[0].kind == "insertion"

@@ -1,0 +1,145 @@
+"""The command against a scripted vLLM server."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.conftest import ROOT, VICTIM, rows_in
+from tests.servers import MISTRAL, Reply, vllm
+
+MISTRAL_RUN = ("--model", "mistral", "--guard", "off")
+
+
+def chats(server):
+    return [body for path, _, body in server.requests if path.endswith("completions")]
+
+
+@pytest.mark.parametrize("decode", ["text", "json", "topk"])
+def test_each_decoding_gives_substitutes(attack, serve, decode):
+    server = serve(vllm)
+    summary = attack(
+        *MISTRAL_RUN, "--base-url", server.url, "--decode", decode, "--out", "out", "--json"
+    ).json
+    assert rows_in("out")[0]["adversarial_text"] == "The thing 0 was fine today."
+    assert summary["edit_kinds"].keys() == {"synonym", "homoglyph"}
+    for body in chats(server):
+        assert body["model"] == MISTRAL and body["temperature"] == 0 and body["max_tokens"]
+        assert "system" not in [message["role"] for message in body["messages"]]
+        assert body.get("continue_final_message", False) == (decode == "topk")
+
+
+def test_openais_credentials_are_not_sent(attack, serve, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_ORGANIZATION", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "planted-secret")
+    server = serve(vllm)
+    attack(*MISTRAL_RUN, "--base-url", server.url, "--limit", 1)
+    assert chats(server) and "planted-secret" not in repr(server.requests)
+
+
+def test_retry_after_is_honoured(attack, serve):
+    times = []
+
+    def throttled(path, body):
+        if body:
+            times.append(time.monotonic())
+        return (
+            Reply({"error": "slow down"}, 429, (("Retry-After", "1"),))
+            if len(times) == 1
+            else vllm(path, body)
+        )
+
+    assert attack(*MISTRAL_RUN, "--base-url", serve(throttled).url, "--limit", 1).status == 0
+    assert times[1] - times[0] >= 1
+
+
+def test_an_outage_makes_errors_and_the_same_command_finishes(attack, serve):
+    server = serve(vllm)
+    command = (*MISTRAL_RUN, "--base-url", server.url, "--retries", 0, "--batch-size", 2)
+    attack(*command, "--out", "healthy")
+    server.requests.clear()
+    server.answer = lambda path, body: vllm(path, body) if len(chats(server)) < 12 else None
+    attack(*command, "--out", "out").refused(3, "the same command finishes it")
+    statuses = {row["status"] for row in rows_in("out")}
+    assert statuses == {"succeeded", "error"} and len(rows_in("out")) < 30
+    server.answer = vllm
+    assert attack(*command, "--out", "out").status == 0
+    assert rows_in("out") == rows_in("healthy")
+
+
+def test_without_a_server_nothing_takes_the_models_place(attack, serve, monkeypatch):
+    server = serve(lambda path, body: None)
+    attack(*MISTRAL_RUN, "--base-url", server.url).refused(3, "vllm serve", "embedded model")
+    attack("--model", "llama3", "--base-url", serve(vllm).url).refused(2, "does not serve", MISTRAL)
+    monkeypatch.setattr("shutil.which", lambda *args, **options: None)
+    attack(*MISTRAL_RUN).refused(3, "no vllm command", "--base-url")
+    assert not Path("runs").exists()
+
+
+@pytest.fixture
+def vllm_on_path(tmp_path, monkeypatch):
+    script = tmp_path / "vllm"
+    script.write_text(
+        f"#!{sys.executable}\n"
+        f"import json, os, pathlib, sys, time; sys.path.insert(0, {str(ROOT)!r})\n"
+        "from tests.servers import Server, vllm\n"
+        "pathlib.Path('started.json').write_text(json.dumps([os.getpid(), sys.argv]))\n"
+        "if not os.environ.get('STUCK'): Server(vllm, int(sys.argv[-1]))\n"
+        "time.sleep(100)\n"
+    )
+    script.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+
+
+def test_a_server_that_we_start_is_on_loopback_and_is_stopped(attack, vllm_on_path):
+    ended = attack(*MISTRAL_RUN, "--limit", 2)
+    pid, arguments = json.loads(Path("started.json").read_text())
+    assert ended.status == 0 and "Starting vLLM" in ended.err
+    assert arguments[1:3] == ["serve", MISTRAL] and arguments[-4:-2] == ["--host", "127.0.0.1"]
+    assert not psutil.pid_exists(pid)
+
+
+@pytest.mark.parametrize("number", [2, 9, 15])
+def test_it_is_stopped_after_any_signal(data, vllm_on_path, number):
+    command = [sys.executable, "-m", "llmattack", "run", "--data", data, "--victim", VICTIM, *MISTRAL_RUN]
+    with subprocess.Popen(command, env=os.environ | {"STUCK": "1"}, stderr=subprocess.DEVNULL) as process:
+        while not (Path("started.json").exists() and Path("started.json").read_text()):
+            assert process.poll() is None
+            time.sleep(0.05)
+        server = psutil.Process(json.loads(Path("started.json").read_text())[0])
+        process.send_signal(number)
+    assert psutil.wait_procs([server], timeout=30)[1] == []
+
+
+def test_prompts_are_compared_in_one_command(attack, serve, cli):
+    flags = (
+        "--attack",
+        "lexical",
+        "--attack",
+        "hg1",
+        "--prompt",
+        "context",
+        "--prompt",
+        "steps",
+        "--prompt",
+        "list",
+    )
+    result = attack(*MISTRAL_RUN, "--base-url", serve(vllm).url, *flags, "--out", "out", "--json").json
+    assert len(result["arms"]) == 4 and len(result["pairs"]) == 6 and result["winner"] == "hg1"
+    assert {path.parent.name for path in Path("out").glob("*/run.json")} == {
+        *("hg1", "lexical_mistral_context_text", "lexical_mistral_steps_text", "lexical_mistral_list_text")
+    }
+    assert cli("compare", "out", "--json").json == result
+
+
+def test_the_prompts_command(cli, serve):
+    assert all(name in cli("prompts").out for name in ("context", "steps", "list"))
+    out = cli(
+        "prompts", "--model", f"mistral@{serve(vllm).url}", "--word", "great", "--sentence", "A great day"
+    ).out
+    assert "1. Good" in out and "good, fine" in out
