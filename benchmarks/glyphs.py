@@ -4,7 +4,8 @@ python benchmarks/glyphs.py [--sheet PNG]
 
 A look-alike is kept when it is a letter of the Cyrillic, Greek or Latin script that NFKC leaves alone,
 is drawn as the ASCII letter is in the serif and the sans-serif font of at least two of three families,
-and comes close in the third. On Debian the fonts are in fonts-dejavu-core, fonts-liberation2 and fonts-noto-core.
+and comes close in the third. On Debian the fonts are in fonts-dejavu-core, fonts-liberation2 and
+fonts-noto-core.
 """
 
 import argparse

@@ -55,9 +55,7 @@ def word_judgements(rows):
     # The weights are fitted on every row that is one word for another, also those that the rules refuse.
     rewrites = [rewrites_of(candidate) if (candidate := as_candidate(*pair)) else [] for pair in pairs]
     usable = np.array([len(each) == 1 and len(each[0].swaps) == 1 for each in rewrites])
-    measured = iter(
-        Judge("auto").measure([rewrites[row][0] for row in np.flatnonzero(usable)], [None] * usable.sum())
-    )
+    measured = iter(Judge("auto", "full").signals([rewrites[row][0] for row in np.flatnonzero(usable)]))
     signals = [next(measured)[0] if each else None for each in usable]
 
     def fit_on(chosen):
@@ -74,16 +72,15 @@ def word_judgements(rows):
             ]
     print(f"CALIBRATION = {fit_on(range(len(rows)))}\n")
     print(f"Word judgements, {len(rows)} rows. The rules alone: {figures(lawful, accepted)}")
-    for threshold in sorted({0.3, 0.5, 0.6, 0.7, 0.8, 0.9, DEFAULT_THRESHOLD}):
+    for threshold in sorted({0.5, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, DEFAULT_THRESHOLD}):
         passed = scores >= threshold
         right = (passed & accepted).sum(axis=1)
         print(
             f"  threshold {threshold}, cross-validated, mean of {SHUFFLES} shuffles: "
             f"precision {(right / passed.sum(axis=1)).mean():.1%}, recall {right.mean() / accepted.sum():.1%}"
         )
-    print(
-        f"  meaning_kept as shipped, on the rows it was fitted on: {figures(np.array(llmattack.meaning_kept(pairs)), accepted)}"
-    )
+    shipped = np.array(llmattack.meaning_kept(pairs))
+    print(f"  meaning_kept as shipped, on the rows that it was fitted on: {figures(shipped, accepted)}")
 
 
 def meaning_judgements(rows):

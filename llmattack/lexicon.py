@@ -1,7 +1,7 @@
 """English words: the function words, and what lemminflect's dictionary knows of the others."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 FUNCTION_WORDS = frozenset(
     """a an the this that these those such other another same own
@@ -55,8 +55,7 @@ def _forms(lemma: str, part_of_speech: str) -> dict[str, tuple[str, ...]]:
 
 
 @lru_cache(maxsize=50_000)
-def tags(word: str) -> frozenset[str]:
-    """The Penn tags that a word can have. Participles such as "charming" can be adjectives too."""
+def _listed_tags(word: str) -> frozenset[str]:
     found = {
         tag
         for part_of_speech, stems in lemmas(word).items()
@@ -64,7 +63,33 @@ def tags(word: str) -> frozenset[str]:
         for tag, forms in _forms(lemma, part_of_speech).items()
         if word.lower() in forms
     }
-    return frozenset(found | {"JJ"} if found & {"VBG", "VBN"} else found)
+    if any(lemma != word.lower() for lemma in lemmas(word).get("NOUN", ())):
+        found.discard("NN")  # some plurals, "movies" for one, are also listed as nouns of their own
+    return frozenset(found)
+
+
+def tags(word: str) -> frozenset[str]:
+    """The Penn tags that a word can have. Participles such as "charming" can be adjectives too."""
+    listed = _listed_tags(word)
+    return listed | {"JJ"} if listed & {"VBG", "VBN"} else listed
+
+
+def shared_tags(word: str, other: str) -> frozenset[str]:
+    """The tags that both can have. "boring" and "bored" are not one kind of adjective."""
+    one, two = _listed_tags(word), _listed_tags(other)
+    return tags(word) & tags(other) if "JJ" in one | two or one & two & {"VBG", "VBN"} else one & two
+
+
+@cache
+def _valences() -> dict[str, float]:
+    from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
+    return dict(SentimentIntensityAnalyzer().lexicon)
+
+
+def valence(word: str) -> float:
+    """How good or bad people rated the word for VADER's lexicon, from -4 to 4."""
+    return _valences().get(word.lower(), 0.0)
 
 
 def inflected_like(word: str, substitute: str) -> list[str]:

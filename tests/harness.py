@@ -1,5 +1,7 @@
 """The real engine and searches, with plain functions in place of every model."""
 
+from functools import partial
+
 from llmattack.agent.protocol import LLM
 from llmattack.agent.recipes import RECIPES
 from llmattack.api.arms import plan_arms
@@ -21,12 +23,20 @@ def _near(word):
 
 SERVICES = {
     LLM: lambda context: (_near(context.word), _TOKENS),
-    "guard": lambda question: True,
+    "guard": lambda question: list(range(len(question.options))),
     "vectors": _near,
     "wordnet": _near,
     "similarity": lambda pair: 0.9,
-    "bert": lambda gap: _near(gap.context.word) or ["fine", "weak"],
+    "bert": lambda gap: _near(gap.context.word) or ["grand", "weak"],
 }
+
+
+def guard_that(passes):
+    return {
+        "guard": lambda asked: [
+            place for place, option in enumerate(asked.options) if all(map(passes, option))
+        ]
+    }
 
 
 def attack_rows(rows, victim=victims.scores, services=None, **values):
@@ -34,7 +44,7 @@ def attack_rows(rows, victim=victims.scores, services=None, **values):
     (arm,) = plan_arms(settings)
     answers = SERVICES | (services or {})
     helpers = {
-        service: lambda items, name=getattr(service, "__name__", service): list(map(answers[name], items))
+        service: partial(map, answers[getattr(service, "__name__", service)])
         for service in RECIPES[arm.attack].services
     }
     oracle = Oracle(FunctionVictim(victim, "test", settings))

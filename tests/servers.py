@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tests import victims
 
 MISTRAL = "mistralai/Mistral-7B-Instruct-v0.3"
-SYNONYMS = {"great": ["good", "fine"], "good": ["fine"], "awful": ["poor", "weak"], "poor": ["weak"]}
+SYNONYMS = {"great": ["good", "grand"], "good": ["grand"], "awful": ["poor", "weak"], "poor": ["lame"]}
 
 
 class Reply(NamedTuple):

@@ -6,7 +6,7 @@ from llmattack.agent import glyphs
 from llmattack.agent.strict_glyphs import STRICT
 from llmattack.normaliser import normalise
 from tests import victims
-from tests.harness import SERVICES, attack_one
+from tests.harness import SERVICES, attack_one, guard_that
 
 
 def recording(victim, seen):
@@ -42,21 +42,21 @@ def test_the_paper_table_is_latin_and_common_and_the_strict_one_is_letters():
 @pytest.mark.parametrize("search", ["paper", "adaptive"])
 def test_hybrid_prefers_a_substitute_and_falls_back_to_lookalikes(search):
     lexical = attack_one("The thing was great.", search=search)
-    assert lexical.adversarial_text == "The thing was fine." and lexical.needed_lookalikes is False
+    assert lexical.adversarial_text == "The thing was grand." and lexical.needed_lookalikes is False
     fallback = attack_one("The thing was nice.", search=search)
     assert [edit.kind for edit in fallback.edits] == ["homoglyph"] and fallback.needed_lookalikes
 
 
 def test_the_victim_never_sees_what_the_guard_refuses():
-    seen, refuse = [], {"guard": lambda question: "fine" not in question[0].modified}
+    seen, refuse = [], guard_that(lambda rewrite: "grand" not in rewrite.modified)
     row = attack_one("The thing was great.", recording(victims.scores, seen), refuse, attack="lexical")
-    assert not row.succeeded and "The thing was good." in seen and not any("fine" in text for text in seen)
+    assert not row.succeeded and "The thing was good." in seen and not any("grand" in text for text in seen)
     assert (row.usage["substitutes"], row.usage["substitutes_passed"]) == (2, 1)
     assert attack_one("The thing was great.", services=refuse, attack="lexical", guard="off").succeeded
 
 
 def test_a_sentences_edits_are_judged_together():
-    only_one = {"guard": lambda question: len(question[0].swaps) == 1}
+    only_one = guard_that(lambda rewrite: len(rewrite.swaps) == 1)
     assert attack_one("It was awful and it looked poor", attack="lexical").succeeded
     assert not attack_one("It was awful and it looked poor", services=only_one, attack="lexical").succeeded
 
@@ -75,7 +75,7 @@ def test_the_llm_is_asked_only_about_words_that_the_search_uses():
 
 
 def test_adaptive_keeps_only_the_edits_that_it_needs():
-    row = attack_one("a fine thing, great and good but slow", attack="homoglyph")
+    row = attack_one("a grand thing, great and good but slow", attack="homoglyph")
     assert [edit.old for edit in row.edits] == ["great", "good"] and row.char_edits == 2
 
 
@@ -114,9 +114,9 @@ def test_a_flip_that_does_not_repeat_is_no_success(search):
 
 
 def test_a_budget_that_ends_during_pruning_keeps_the_flip():
-    text = "a fine thing, great and good and nice"
+    text = "poor and slow, as many people said"
     whole = attack_one(text, victims.labels, attack="homoglyph")
-    cut = attack_one(text, victims.labels, attack="homoglyph", budget=4)
+    cut = attack_one(text, victims.labels, attack="homoglyph", budget=3)
     assert cut.succeeded and cut.char_edits > whole.char_edits
 
 

@@ -26,7 +26,7 @@ def test_each_decoding_gives_substitutes(attack, serve, decode):
     summary = attack(
         *MISTRAL_RUN, "--base-url", server.url, "--decode", decode, "--out", "out", "--json"
     ).json
-    assert rows_in("out")[0]["adversarial_text"] == "The thing 0 was fine today."
+    assert rows_in("out")[0]["adversarial_text"] == "The thing 0 was grand today."
     assert summary["edit_kinds"].keys() == {"synonym", "homoglyph"}
     for body in chats(server):
         assert body["model"] == MISTRAL and body["temperature"] == 0 and body["max_tokens"]
@@ -142,4 +142,4 @@ def test_the_prompts_command(cli, serve):
     out = cli(
         "prompts", "--model", f"mistral@{serve(vllm).url}", "--word", "great", "--sentence", "A great day"
     ).out
-    assert "1. Good" in out and "good, fine" in out
+    assert "1. Good" in out and "good, grand" in out

@@ -11,7 +11,7 @@ WEIGHTS = {
     "great": 3,
     "good": 2,
     "nice": 1.5,
-    "fine": 0.2,
+    "grand": 0.2,
     "awful": -3,
     "poor": -2,
     "slow": -1.5,

@@ -43,7 +43,7 @@ class Lookalikes:
         }
 
     def one_more(self, target: Target, word: Word, spelled: str) -> list[Edit]:
-        """The word as it is `spelled` so far, with one more look-alike. The most unlike each other come first.
+        """The word as it is `spelled` so far, with one more look-alike. The most varied come first.
 
         An everyday letter breaks a word into pieces, most thoroughly in its middle. A rare one tends to make
         the whole word unknown, wherever it stands, so two of those are enough.

@@ -36,7 +36,7 @@ class Trial(NamedTuple):
 
 
 class Score(NamedTuple):
-    """Answered with a Verdict for each candidate: fewer if one flips with `until_flip`, or the budget ends."""
+    """Answered with a Verdict for each candidate: fewer after a flip with `until_flip`, or out of budget."""
 
     candidates: Sequence[Candidate]
     until_flip: bool = False
@@ -95,6 +95,7 @@ class Setup(NamedTuple):
     """What a service is loaded with."""
 
     device: str
+    precision: str
     resources: Mapping[str, str]
 
 

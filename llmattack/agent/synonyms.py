@@ -7,7 +7,7 @@ from llmattack.text import SYNONYM, Candidate, Word, match_case
 
 
 def synonyms(target: Target, current: Candidate, word: Word) -> Steps[list[Candidate]]:
-    """With the guard off they go in as the LLM wrote them, as in the paper. With it on, they are made to fit."""
+    """With the guard off they go in as the LLM wrote them, as in the paper. With it on, they are fitted."""
     substitutes, reply = yield from ask(LLM, target.original.context(word))
     target.usage.update(
         llm_calls=1,

@@ -5,18 +5,20 @@ from functools import cache
 from typing import Any
 
 from llmattack.agent.guard import guard, obeys_rules
-from llmattack.agent.guard.rewrites import Rewrite, as_candidate, rewrites_of
+from llmattack.agent.guard.rewrites import Question, Rewrite, as_candidate, rewrites_of
 from llmattack.agent.guard.score import DEFAULT_THRESHOLD
 from llmattack.agent.protocol import Service, Setup
+from llmattack.api.llms import choose_precision
 from llmattack.errors import InputError
 from llmattack.normaliser import normalise
+from llmattack.records.settings import DeviceSettings
 
-_REWRITES_AT_ONCE = 256
+_PAIRS_AT_ONCE = 256
 
 
 @cache
 def _guard(device: str) -> Service:
-    return guard(Setup(device, {}))
+    return guard(Setup(device, choose_precision(DeviceSettings(device=device)), {}))
 
 
 def lawful_rewrites(original: str, modified: str) -> list[Rewrite] | None:
@@ -45,9 +47,7 @@ def meaning_kept(
     if not 0 <= threshold <= 1:
         raise InputError(f"The threshold can't be {threshold}. Give one from 0 to 1.")
     rewrites = [lawful_rewrites(*_checked(pair)) for pair in pairs]
-    distinct = list(dict.fromkeys(rewrite for each in rewrites for rewrite in each or ()))
-    passed: dict[Rewrite, bool] = {}
-    for start in range(0, len(distinct), _REWRITES_AT_ONCE):
-        some = distinct[start : start + _REWRITES_AT_ONCE]
-        passed.update(zip(some, _guard(device).answer([(each, threshold) for each in some]), strict=True))
-    return [each is not None and all(map(passed.get, each)) for each in rewrites]
+    questions = [Question([each], threshold) for each in rewrites if each]
+    chunks = (questions[start : start + _PAIRS_AT_ONCE] for start in range(0, len(questions), _PAIRS_AT_ONCE))
+    passed = (bool(places) for chunk in chunks for places in _guard(device).answer(chunk))
+    return [next(passed) if each else each is not None for each in rewrites]

@@ -9,7 +9,7 @@ from pathlib import Path
 from llmattack.llm.backend import LLMBackend
 from llmattack.llm.endpoint import connect
 from llmattack.llm.server import started_server, vllm_command
-from llmattack.records.settings import LLMChoice, LLMSettings
+from llmattack.records.settings import DeviceSettings, LLMChoice, LLMSettings
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def load_backend(choice: LLMChoice, settings: LLMSettings, precision: str) -> LL
     return EmbeddedBackend(choice.model, pick_device(settings.device), precision)
 
 
-def choose_precision(settings: LLMSettings) -> str:
+def choose_precision(settings: DeviceSettings) -> str:
     from llmattack.inference.hardware import fastest_precision, pick_device
 
     return fastest_precision(pick_device(settings.device))

@@ -134,5 +134,6 @@ def _differences(old: dict[str, Any], new: dict[str, Any], data: Dataset, done: 
 def check_resumable(folder: Path, manifest: dict[str, Any], data: Dataset, done: IdSet) -> None:
     if (folder / MANIFEST).exists() and (found := _differences(Run(folder).manifest, manifest, data, done)):
         raise InputError(
-            f"{folder} holds another run: {'; '.join(found)}. Repeat its settings to resume it, or choose another --out."
+            f"{folder} holds another run: {'; '.join(found)}. "
+            "Repeat its settings to resume it, or choose another --out."
         )

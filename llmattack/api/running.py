@@ -139,9 +139,8 @@ class _Sitting:
         )
 
     def _precision(self, places: list[Path]) -> str:
-        """The lower precision that this folder's runs have used so far, or else the one that measures best."""
-        embedded = any(arm.llm and arm.llm.backend == "transformers" for arm in self.arms)
-        if self.settings.precision == "full" or not (embedded or self.approximate):
+        """The precision that this folder's runs have used so far, or else the one that measures best."""
+        if self.settings.precision == "full" or not any(map(self._precision_matters, self.arms)):
             return "full"
         for arm, place in zip(self.arms, places, strict=True):
             if (place / folders.MANIFEST).exists() and self._precision_matters(arm):
@@ -150,7 +149,11 @@ class _Sitting:
 
     def _precision_matters(self, arm: Arm) -> bool:
         embedded = arm.llm is not None and arm.llm.backend == "transformers"
-        return embedded or (self.spec.runs_on_torch and arm.search == "adaptive")
+        return (
+            embedded
+            or arm.guard_threshold is not None
+            or (self.spec.runs_on_torch and arm.search == "adaptive")
+        )
 
     def _plan(self, arm: Arm, folder: Path) -> _Plan:
         rules = Rules(arm, self.settings.seed, self.select, trim=bool(self.settings.task))

@@ -144,7 +144,7 @@ def train(settings: TrainSettings, progress: "Progress" = iter) -> dict[str, Any
         trainer.fit(kept + [row for _, row in added], progress)
         wanted = [label for _, label in test]
         majority = Counter(label for _, label in kept).most_common(1)[0][0]
-        card = {
+        card: dict[str, Any] = {
             "llmattack": version("llmattack"),
             "architecture": settings.arch,
             "labels": classes,

@@ -89,7 +89,8 @@ class Workbench:
         names = [name.casefold() for name in self.victim.labels]
         if self.victim.order_is_guessed and any(label.casefold() not in names for label in matched):
             log.warning(
-                "The victim gives its classes no order, so labels 0, 1, ... are read as %s. Set it with --labels.",
+                "The victim gives its classes no order, so labels 0, 1, ... are read as %s. "
+                "Set it with --labels.",
                 ", ".join(self.victim.labels),
             )
         return matched
@@ -104,7 +105,7 @@ class Workbench:
     def _service(self, loader: Loader) -> Service:
         if loader not in self._services:
             resources = named_values("resource", self._settings.resource)
-            self._services[loader] = loader(Setup(self._settings.device, resources))
+            self._services[loader] = loader(Setup(self._settings.device, self._precision, resources))
         return self._services[loader]
 
     def engine(self, rules: Rules, prompt: Prompt | None, replies: Replies) -> Engine:

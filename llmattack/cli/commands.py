@@ -1,5 +1,7 @@
 """The commands: flags in, one call of the API, and its result printed."""
 
+import sys
+from contextlib import redirect_stdout
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -52,7 +54,8 @@ def run(as_json: AsJson = False, **values: Any) -> None:
     from llmattack.cli.progress import TerminalWatcher
     from llmattack.evaluation.comparison import describe_arms
 
-    result = run_watched(settings, TerminalWatcher(show_successes=not as_json))
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Ray, for one, prints its news there
+        result = run_watched(settings, TerminalWatcher(show_successes=not as_json))
     if as_json:
         print_json(result.comparison or result.summary | {"folder": str(result.folder)})
     else:

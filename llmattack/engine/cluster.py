@@ -112,11 +112,13 @@ def _connected(address: str | None) -> Iterator[Any]:
     if ray.is_initialized():  # the caller's own
         yield ray
         return
-    options: dict[str, Any] = {"address": address or "local", "logging_level": logging.ERROR}
+    options: dict[str, Any] = (
+        {"address": address} if address else {"address": "local", "include_dashboard": False}
+    )
     try:
         # Even with the dashboard and usage reports off, this server probes the clouds' metadata addresses.
         with mock.patch("ray._private.node.Node.start_api_server"):
-            ray.init(**options, log_to_driver=False, **({} if address else {"include_dashboard": False}))
+            ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise ModelError(f"Ray can't be reached ({describe(error, 150)}). Check --ray-address.") from None
     try:

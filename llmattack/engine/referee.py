@@ -57,7 +57,8 @@ def _not_selected(label: Label | None, predicted: Label, select: str) -> str | N
 
 
 def _pair(values: tuple[Any, ...] | None) -> tuple[Any, Any]:
-    return (*(values or ()), None, None)[:2]
+    first, second, *_ = (*(values or ()), None, None)
+    return first, second
 
 
 class _OutOfBudgetError(Exception):

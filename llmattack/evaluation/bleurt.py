@@ -26,7 +26,7 @@ class Bleurt:
         for key in ("model_type", "architectures", "id2label", "label2id", "num_labels"):
             config.pop(key, None)
         config["input_embedding_size"] = config.pop("embedding_size")
-        model = RemBertForSequenceClassification(RemBertConfig(**config, num_labels=1))
+        model = RemBertForSequenceClassification(RemBertConfig(**config | {"num_labels": 1}))
         if (folder / "model.safetensors").exists():
             weights = safetensors.torch.load_file(folder / "model.safetensors")
         else:

@@ -39,7 +39,7 @@ def write_csv(path: Path, run: Run) -> None:
 
 
 def labelled_successes(run: Run) -> Iterator[Row]:
-    """The successes whose right label is known. The victim's own first answer may be wrong, so it won't do."""
+    """The successes whose right label is known. The victim's own first answer may be wrong."""
     if run.summary["clean_accuracy"] is None:
         raise InputError(
             f"{run.folder} was run without labels, so none are known to be right. Attack labelled rows."

@@ -27,7 +27,7 @@ def check(run: Run, most: float) -> Check:
         return Check(
             name,
             2,
-            f"Only {summary['attacked']} row(s) were attacked, and the gate needs {FEWEST_ROWS}. Give it more.",
+            f"Only {summary['attacked']} row(s) were attacked, and the gate needs {FEWEST_ROWS}. Add rows.",
         )
     tripped = summary["success_rate"] > most
     rate = f"{summary['success_rate']:.1%} ({summary['succeeded']} of {summary['attacked']})"

@@ -31,9 +31,9 @@ class Batcher:
     max_tokens: int
 
     @classmethod
-    def for_device(cls, device: torch.device) -> "Batcher":
-        # A CPU is at full speed with few tokens, so it needn't pad at all. A GPU wants large batches.
-        return cls(1, 1024) if device.type == "cpu" else cls(16, 32768)
+    def for_device(cls, device: torch.device, step: int = 1) -> "Batcher":
+        # A CPU is at full speed with few tokens, so it needs little padding. A GPU wants large batches.
+        return cls(step, 1024) if device.type == "cpu" else cls(16, 32768)
 
     def run(
         self,

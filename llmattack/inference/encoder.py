@@ -41,12 +41,12 @@ def logits(model: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
 class Encoder:
     """Runs texts through a model in batches."""
 
-    def __init__(self, model: Any, tokenizer: Any, device: torch.device) -> None:
+    def __init__(self, model: Any, tokenizer: Any, device: torch.device, step: int = 1) -> None:
         self.limit = token_limit(model, tokenizer)
         self.tokenizer = tokenizer
         self.device = device
         self.model = prepare(model, device)
-        self._batcher = Batcher.for_device(device)
+        self._batcher = Batcher.for_device(device, step)
         self._pad_id = getattr(model.config, "pad_token_id", None)
         if self._pad_id is None:  # such a model, GPT-2 for one, takes one unpadded text at a time
             self._pad_id, self._batcher = 0, Batcher(step=1, max_tokens=1)

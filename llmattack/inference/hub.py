@@ -8,6 +8,7 @@ from typing import Any
 
 import huggingface_hub
 import transformers
+from huggingface_hub.utils.tqdm import are_progress_bars_disabled, enable_progress_bars
 
 from llmattack.errors import InputError, LLMAttackError, ModelError, describe
 
@@ -78,11 +79,11 @@ def load_model(kind: Any, name: str, *, whole: bool = True, **options: Any) -> A
 @contextmanager
 def without_weight_bars() -> Iterator[None]:
     """Silence transformers' own bars. The Hub's, which show downloads, stay as they were."""
-    hub_was_quiet = huggingface_hub.utils.are_progress_bars_disabled()
+    hub_was_quiet = are_progress_bars_disabled()
     were_on = transformers.logging.is_progress_bar_enabled()
     transformers.logging.disable_progress_bar()
     if not hub_was_quiet:
-        huggingface_hub.utils.enable_progress_bars()
+        enable_progress_bars()
     try:
         yield
     finally:

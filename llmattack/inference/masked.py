@@ -1,6 +1,7 @@
 """A masked language model (BERT or RoBERTa), asked about one slot of a sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -8,10 +9,14 @@ from transformers import AutoModelForMaskedLM
 
 from llmattack.inference import hub
 from llmattack.inference.batching import Batcher, pad
-from llmattack.inference.hardware import pick_device, prepare
+from llmattack.inference.hardware import DTYPES, pick_device, prepare
 from llmattack.text import encodable
 
-_SIDE_TOKENS = 48
+_Reader = Callable[[list[torch.Tensor]], Sequence[torch.Tensor]]
+
+
+def _unit_mean(vectors: torch.Tensor) -> torch.Tensor:
+    return torch.nn.functional.normalize(vectors.float().mean(dim=0), dim=0).cpu()
 
 
 class Slot(NamedTuple):
@@ -22,13 +27,16 @@ class Slot(NamedTuple):
 
 
 class MaskedModel:
-    def __init__(self, name: str, device: str) -> None:
+    def __init__(self, name: str, device: str, precision: str, side: int) -> None:
+        """It reads `side` tokens on either side of a slot."""
+        self._side = side
         self._tokenizer = hub.load_tokenizer(name)
         self._device = pick_device(device)
-        model = hub.load_model(AutoModelForMaskedLM, name)
+        model = hub.load_model(AutoModelForMaskedLM, name, dtype=DTYPES[precision])
         self._model = prepare(model, self._device)
         self._head = model.lm_head if hasattr(model, "lm_head") else model.cls
-        self._batcher = Batcher.for_device(self._device)
+        self._batcher = Batcher.for_device(self._device, step=4)
+        self._layers = model.base_model.encoder.layer
         self.provenance = hub.provenance(name)
         self.mask: int = self._tokenizer.mask_token_id
         self.vocabulary: list[str] = self._tokenizer.convert_ids_to_tokens(range(len(self._tokenizer)))
@@ -40,29 +48,40 @@ class MaskedModel:
         )
 
     def embedding(self, pieces: Sequence[int]) -> torch.Tensor:
-        vector: torch.Tensor = self._model.get_input_embeddings().weight[list(pieces)].mean(dim=0)
-        return torch.nn.functional.normalize(vector, dim=0)
+        return _unit_mean(self._model.get_input_embeddings().weight[list(pieces)])
 
-    def __call__(self, slots: Sequence[Slot]) -> list[torch.Tensor]:
-        """For each slot, the log-probabilities of the whole vocabulary at each of its tokens."""
-        tokenizer = self._tokenizer
+    def _run(self, slots: Sequence[Slot], read: _Reader, layers: int | None = None) -> list[torch.Tensor]:
+        """`read` is given the states of a batch's slots, after so many layers."""
+        tokenizer, encoder = self._tokenizer, self._model.base_model.encoder
+        pieces = cache(self.pieces)
 
         def encode(slot: Slot) -> tuple[list[int], slice]:
-            before = [tokenizer.cls_token_id, *self.pieces(slot.before.rstrip(" "))[-_SIDE_TOKENS:]]
-            after = [*self.pieces(slot.after)[:_SIDE_TOKENS], tokenizer.sep_token_id]
+            before = [tokenizer.cls_token_id, *pieces(slot.before.rstrip(" "))[-self._side :]]
+            after = [*pieces(slot.after)[: self._side], tokenizer.sep_token_id]
             return [*before, *slot.tokens, *after], slice(len(before), len(before) + len(slot.tokens))
 
         def forward(batch: list[tuple[list[int], slice]], width: int) -> Sequence[torch.Tensor]:
             inputs = pad(
                 [{"input_ids": ids} for ids, _ in batch], width, tokenizer.pad_token_id, self._device
             )
+            encoder.layer = self._layers[:layers]
             states = self._model.base_model(**inputs).last_hidden_state
-            # The head is as large as half the model, so it sees the slots alone.
-            wanted = [row[place] for row, (_, place) in zip(states, batch, strict=True)]
-            scores: torch.Tensor = self._head(torch.cat(wanted)).log_softmax(dim=-1).cpu()
-            return list(scores.split([len(each) for each in wanted]))
+            return read([row[place] for row, (_, place) in zip(states, batch, strict=True)])
 
         distinct = list(dict.fromkeys(slots))
         answers = self._batcher.run(list(map(encode, distinct)), lambda item: len(item[0]), forward)
         by_slot = dict(zip(distinct, answers, strict=True))
         return [by_slot[slot] for slot in slots]
+
+    def __call__(self, slots: Sequence[Slot]) -> list[torch.Tensor]:
+        """For each slot, the log-probabilities of the whole vocabulary at each of its tokens."""
+
+        def predict(states: list[torch.Tensor]) -> Sequence[torch.Tensor]:
+            scores: torch.Tensor = self._head(torch.cat(states)).float().log_softmax(dim=-1).cpu()
+            return list(scores.split([len(each) for each in states]))
+
+        return self._run(slots, predict)
+
+    def states(self, slots: Sequence[Slot], layers: int) -> list[torch.Tensor]:
+        """For each slot, its tokens' mean state as a unit vector."""
+        return self._run(slots, lambda states: list(map(_unit_mean, states)), layers)

@@ -103,21 +103,19 @@ class EmbeddedBackend:
 
         def forward(skip: int, batch: list[Tokens], width: int) -> list[AIMessage]:
             start = primed.keep([0] * len(batch)) if skip else None
-            state = self._decoder.read(start, [tokens[skip:] for tokens in batch], width)
-            sizes = [len(tokens) for tokens in batch]
+            state = self._decoder.read(start, batch, width)
+            sizes = [skip + len(tokens) for tokens in batch]
             return (
                 self._likeliest_words(state, sizes) if decode == "topk" else self._write(state, sizes, decode)
             )
 
         encoded = [self._encode(messages) for messages in prompts]
         skips = [len(prefix) if tokens[: len(prefix)] == prefix else 0 for tokens in encoded]
-        replies = {}
+        replies: dict[int, AIMessage] = {}
         for skip in set(skips):
             rows = [row for row in range(len(encoded)) if skips[row] == skip]
             answers = self._batchers[decode].run(
-                [encoded[row] for row in rows],
-                lambda tokens, skip=skip: len(tokens) - skip,
-                partial(forward, skip),  # type: ignore[misc]
+                [encoded[row][skip:] for row in rows], len, partial(forward, skip)
             )
             replies.update(zip(rows, answers, strict=True))
         return [replies[row] for row in range(len(encoded))]
@@ -194,7 +192,7 @@ class EmbeddedChat(BaseChatModel):
     def _generate(self, messages: list[BaseMessage], *args: Any, **options: Any) -> ChatResult:
         return ChatResult(generations=[ChatGeneration(message=self.answer([messages])[0])])
 
-    def batch_as_completed(  # type: ignore[override]
+    def batch_as_completed(
         self, inputs: Sequence[LanguageModelInput], *args: Any, **options: Any
     ) -> Iterator[tuple[int, AIMessage]]:
         return enumerate(self.answer([self._convert_input(prompt).to_messages() for prompt in inputs]))

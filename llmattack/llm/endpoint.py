@@ -68,7 +68,7 @@ def connect(base_url: str, model: str) -> Endpoint:
         ) from None
     if model not in served:
         raise InputError(
-            f"The server at {shown} does not serve {model}. Give --model one that it serves: {', '.join(served)}."
+            f"The server at {shown} does not serve {model}. Give --model one of: {', '.join(served)}."
         )
     if served[model] != model:
         log.warning("The server answers as %s with the weights of %s.", model, served[model])

@@ -46,6 +46,7 @@ class VLLMBackend:
             model=endpoint.model,
             base_url=endpoint.url,
             api_key=SecretStr(api_key() or "none"),  # without one, it would send OPENAI_API_KEY
+            default_headers={"OpenAI-Organization": "", "OpenAI-Project": ""},  # and these two
             temperature=0,
             timeout=settings.timeout,
             max_retries=settings.retries,

@@ -38,7 +38,7 @@ class Prompt:
             ) from None
         if unknown:
             raise InputError(
-                f"{name} uses the unknown variable {min(unknown)!r}. A prompt can use: {', '.join(VARIABLES)}."
+                f"{name} uses the unknown variable {min(unknown)!r}. It can use: {', '.join(VARIABLES)}."
             )
         samples = [self.render(context) for context in _PROBES]
         if len(set(samples)) == 1:

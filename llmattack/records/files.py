@@ -47,7 +47,7 @@ def read_versioned(path: Path, version: int) -> dict[str, Any]:
     value = read_json(path)
     if value.get("format") != version:
         raise InputError(
-            f"{path} has format {value.get('format')!r}, and this version of llmattack reads format {version}. "
+            f"{path} has format {value.get('format')!r}, and this llmattack reads format {version}. "
             "Upgrade llmattack."
         )
     return value

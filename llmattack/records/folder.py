@@ -66,7 +66,7 @@ def _parsed(path: Path) -> Iterator[tuple[int, Row]]:
             yield offset, Row.from_json(line)
         except (ValueError, TypeError, KeyError):
             raise InputError(
-                f"{path}, line {number}, is damaged. Delete that line, and resume the run to do its row again."
+                f"{path}, line {number}, is damaged. Delete it, and resume the run to do its row again."
             ) from None
 
 

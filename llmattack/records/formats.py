@@ -83,7 +83,8 @@ def _under_header(path: Path, grid: Grid, settings: DataSettings) -> Iterator[Re
         above.append(header)
     else:
         if above:
-            raise no_text_column(str(path), max(above, key=len), settings)
+            widest = max(above, key=len)
+            raise no_text_column(str(path), widest, settings)
         return
     names = [str(name) for name in header]
     while not names[-1].strip():

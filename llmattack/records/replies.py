@@ -1,4 +1,4 @@
-"""The LLM's raw replies. A server's replies vary with its batching, so only this log makes a run repeatable."""
+"""The LLM's raw replies. A server's vary with its batching, so only this log makes a run repeatable."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Reading what a function or a service answers for one text. Anything doubtful is an error, never a result."""
+"""What a function or a service answers for one text. Anything doubtful is an error, never a result."""
 
 import re
 import threading

@@ -63,7 +63,7 @@ class Victim(ABC):
         seen = [example.id for example in examples if fingerprint(example.texts) in self.augmented_from]
         if seen:
             raise InputError(
-                f"The victim was trained on attacks on {len(seen)} of these rows, the first being row {seen[0]}. "
+                f"The victim was trained on attacks on {len(seen)} of these rows, from row {seen[0]}. "
                 "Measure it on rows that it was not augmented from."
             )
 

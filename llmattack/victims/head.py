@@ -45,7 +45,8 @@ class Head:
         if self.multi_label.isdecimal() and int(self.multi_label) < len(self.outputs):
             return int(self.multi_label)
         raise InputError(
-            f"The victim has no label {self.multi_label!r}. Give --multi-label one of: {', '.join(self.outputs)}."
+            f"The victim has no label {self.multi_label!r}. "
+            f"Give --multi-label one of: {', '.join(self.outputs)}."
         )
 
     @cached_property

@@ -45,7 +45,7 @@ class Feedback:
 
     @property
     def patience(self) -> int:
-        """How many queries may go by without progress: a tenth of the budget, so more budget searches wider."""
+        """How many queries may go by without progress: a tenth of the budget, so more searches wider."""
         return max(40, (self.target.arm.budget or 1000) // 10)
 
     def give_up_lookalikes(self) -> None:

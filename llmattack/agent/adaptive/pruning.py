@@ -54,7 +54,7 @@ def _respell(feedback: Feedback, current: Trial, limit: int) -> Steps[Trial]:
 
 
 def _exchange(feedback: Feedback, current: Trial, dropped: Edit) -> Steps[Trial]:
-    """Near the boundary the victim is at its most telling, so rank other words there, and swap the best in."""
+    """Near the boundary the victim tells the most, so rank other words there, and swap the best in."""
     free = [w for w in feedback.words if not current.candidate.edit_at(w) and not dropped.overlaps(w)]
     free = sorted(
         filter(feedback.variants, free), key=lambda word: (is_minor(word.text), -feedback.gains.get(word, 0))

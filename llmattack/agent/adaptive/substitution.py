@@ -11,7 +11,7 @@ _EACH_WORD = 3  # substitutes of a word that are tried beside others
 
 
 def substitute(feedback: Feedback, words: Sequence[Word]) -> Steps[Trial]:
-    """A pruned flip, or else the nearest miss. A word's substitutes are asked for only when its turn comes."""
+    """A pruned flip, or the nearest miss. A word's substitutes are asked for only when its turn comes."""
     target, recipe, current = feedback.target, feedback.recipe, feedback.original
     alone: list[list[Trial]] = []
     for word in words:

@@ -21,7 +21,7 @@ class Gap(NamedTuple):
     """A word that stays in view, or with an empty word, a mask."""
 
     context: Context
-    count: int
+    wanted: int
 
 
 def _spelled(model: "MaskedModel", tokens: tuple[int, ...]) -> str:
@@ -58,5 +58,5 @@ def bert(setup: Setup) -> Service:
     """Answers a Gap with its likeliest words, without stop words, signs and word pieces."""
     from llmattack.inference.masked import MaskedModel
 
-    model = MaskedModel(NAME, setup.device)
+    model = MaskedModel(NAME, setup.device, "full", side=64)
     return Service(partial(_fillers, model), {"masked model": model.provenance})

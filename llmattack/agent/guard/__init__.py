@@ -3,20 +3,25 @@
 from collections.abc import Sequence
 
 from llmattack.agent.guard import rules
-from llmattack.agent.guard.rewrites import Rewrite, has_right_article, rewrites_of
-from llmattack.agent.protocol import Ask, Service, Setup, Steps, Target
+from llmattack.agent.guard.rewrites import Question, Rewrite, has_right_article, rewrites_of
+from llmattack.agent.protocol import Service, Setup, Steps, Target, ask
 from llmattack.text import Candidate, Word
+
+_BEST = 2  # of a word's substitutes. Those further down flip more rows, mostly by changing the meaning.
 
 
 def guard(setup: Setup) -> Service:
-    """Answers a rewrite and a threshold with whether it passes."""
+    """Answers a Question with the places of the options that pass, the best first."""
     from llmattack.agent.guard.judge import Judge
 
-    judge = Judge(setup.device)
+    judge = Judge(setup.device, setup.precision)
     return Service(judge, judge.models)
 
 
 def obeys_rules(rewrite: Rewrite) -> bool:
+    words = {(old.word.lower(), new.word.lower()) for old, new in rewrite.swaps}
+    if len({new for _, new in words}) < len(words):  # two words would become one
+        return False
     return all(rules.obeys(old, new.word) and has_right_article(new) for old, new in rewrite.swaps)
 
 
@@ -29,11 +34,7 @@ def keeping_meaning(target: Target, candidates: Sequence[Candidate]) -> Steps[li
     threshold = target.arm.guard_threshold
     if threshold is None:
         return list(candidates)
-    rewrites = [rewrites_of(candidate) for candidate in candidates]
-    passed: dict[Rewrite, bool] = target.memory.setdefault(guard, {})
-    lawful = [each for each in rewrites if all(map(obeys_rules, each))]
-    if new := list(dict.fromkeys(rewrite for each in lawful for rewrite in each if rewrite not in passed)):
-        passed.update(zip(new, (yield Ask(guard, [(rewrite, threshold) for rewrite in new])), strict=True))
-    return [
-        candidate for candidate, each in zip(candidates, rewrites, strict=True) if all(map(passed.get, each))
-    ]
+    rewritten = zip(candidates, map(rewrites_of, candidates), strict=True)
+    lawful = [(candidate, own) for candidate, own in rewritten if all(map(obeys_rules, own))]
+    places = (yield from ask(guard, Question([own for _, own in lawful], threshold, _BEST))) if lawful else []
+    return [lawful[place][0] for place in places]

@@ -1,163 +1,120 @@
 """The guard's models, and the order in which they measure a rewrite: the cheap ones first."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any
 
-import torch
+from cachetools import LRUCache
 from transformers import AutoModelForSequenceClassification
 
-from llmattack.agent.guard.rewrites import Rewrite, Swap
-from llmattack.agent.guard.rules import same_sense
-from llmattack.agent.guard.score import CALIBRATION, Signals
+from llmattack.agent.guard.fit import Fit, Measured
+from llmattack.agent.guard.rewrites import Question, Rewrite, Swap
+from llmattack.agent.guard.score import Signals, sentence_score
 from llmattack.inference import hub
 from llmattack.inference.embedder import Embedder
 from llmattack.inference.encoder import Encoder
-from llmattack.inference.hardware import pick_device
-from llmattack.inference.masked import MaskedModel, Slot
-from llmattack.lexicon import tags
-from llmattack.text import Context
+from llmattack.inference.hardware import DTYPES, pick_device
 
-MASKED = "FacebookAI/roberta-base"
 ENTAILMENT = "cross-encoder/nli-deberta-v3-small"
 
-_LEAST_LIKELY = -18.0
-_FILLERS = 100
-_VOTING_ROUNDS = 4
-_BEST = Signals()
-
-Case = tuple[Rewrite, Swap]
-Stage = Callable[[list[Case], list[Signals]], list[Signals]]
+Pair = tuple[str, str]
+Stage = Callable[[Sequence[Any]], Measured]
 
 
-def _slot_tags(fillers: dict[str, float]) -> Counter[str]:
-    """The tags of a slot, by the vote of the words that fill it. An ambiguous word sides with the others."""
-    shares: Counter[str] = Counter({tag: 1 for word in fillers for tag in tags(word)})
-    for _ in range(_VOTING_ROUNDS):
-        votes: Counter[str] = Counter()
-        for word, weight in fillers.items():
-            own = sorted(tags(word))
-            total = sum(shares[tag] for tag in own) or 1
-            votes.update({tag: weight * shares[tag] / total for tag in own})  # type: ignore[misc]
-        shares = votes
-    return shares
+def _words(rewrite: Rewrite, swap: Swap) -> Pair:
+    return swap.old.word.lower(), swap.new.word.lower()
+
+
+def _swap(rewrite: Rewrite, swap: Swap) -> Swap:
+    return swap
+
+
+def _sentences(rewrite: Rewrite, swap: Swap) -> Pair:
+    return rewrite.original, rewrite.modified
 
 
 class Judge:
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, precision: str) -> None:
         self._embedder = Embedder(device)
-        self._masked = MaskedModel(MASKED, device)
-        model = hub.load_model(AutoModelForSequenceClassification, ENTAILMENT)
+        self._fit = Fit(device, precision)
+        model = hub.load_model(AutoModelForSequenceClassification, ENTAILMENT, dtype=DTYPES[precision])
         self._entails = model.config.label2id["entailment"]
-        self._entailment = Encoder(model, hub.load_tokenizer(ENTAILMENT), pick_device(device))
+        self._entailment = Encoder(model, hub.load_tokenizer(ENTAILMENT), pick_device(device), step=8)
         self.models = {
             "guard similarity": self._embedder.provenance,
-            "guard fluency": self._masked.provenance,
+            "guard fluency": self._fit.provenance,
             "guard entailment": hub.provenance(ENTAILMENT),
         }
+        # What each stage looks at, how it measures, and how many more than `best` go on after it.
+        self._stages: list[tuple[Callable[[Rewrite, Swap], Hashable], Stage, int]] = [
+            (_swap, self._alone, 4),
+            (_swap, self._fit.in_the_slot, 1),
+            (_swap, self._fit.sense, 0),
+            (_words, partial(self._entailing, "word_entailment"), 0),
+            (_sentences, self._sentence_similarity, 0),
+            (_sentences, partial(self._entailing, "entailment"), 0),
+        ]
+        self._cache: LRUCache[Hashable, dict[str, float]] = LRUCache(50_000)
 
-    def _pieces(self, context: Context) -> tuple[int, ...]:
-        return self._masked.pieces(" " * context.before.endswith(" ") + context.word)
-
-    def _words(self, cases: list[Case], known: list[Signals]) -> list[Signals]:
-        pairs = [(swap.old.word.lower(), swap.new.word.lower()) for _, swap in cases]
-
-        def vector(word: str) -> torch.Tensor:
-            return self._masked.embedding(self._masked.pieces(f" {word}"))
-
+    def _alone(self, swaps: Sequence[Swap]) -> Measured:
+        cosines = self._embedder.cosines([(old.word.lower(), new.word.lower()) for old, new in swaps])
         return [
-            signals._replace(word_similarity=cosine, embedding_similarity=float(vector(one) @ vector(other)))
-            for signals, cosine, (one, other) in zip(known, self._embedder.cosines(pairs), pairs, strict=True)
+            {"word_similarity": cosine, "embedding_similarity": self._fit.embedding_similarity(swap)}
+            for swap, cosine in zip(swaps, cosines, strict=True)
         ]
 
-    def _in_context(self, cases: list[Case], known: list[Signals]) -> list[Signals]:
-        """All the substitutes of a word that have as many pieces share one forward pass."""
-        contexts = list(dict.fromkeys(context for _, swap in cases for context in swap))
-        pieces = list(map(self._pieces, contexts))
-        slots = [
-            Slot(context.before, (self._masked.mask,) * len(own), context.after)
-            for context, own in zip(contexts, pieces, strict=True)
-        ]
-        # The vote on the word's form needs a single mask, even for a word of several pieces.
-        ambiguous = list(dict.fromkeys(swap.old for _, swap in cases if len(tags(swap.old.word)) > 1))
-        scores = self._masked(
-            slots + [Slot(old.before, (self._masked.mask,), old.after) for old in ambiguous]
-        )
-        likelihoods = {
-            context: max(float(table[range(len(own)), own].sum()), _LEAST_LIKELY)
-            for context, own, table in zip(contexts, pieces, scores, strict=False)
+    def _sentence_similarity(self, pairs: Sequence[Pair]) -> Measured:
+        return [{"sentence_similarity": cosine} for cosine in self._embedder.cosines(pairs)]
+
+    def _entailing(self, signal: str, pairs: Sequence[Pair]) -> Measured:
+        scores = self._entailment([ordered for pair in pairs for ordered in (pair, pair[::-1])])
+        odds = [float(each.softmax(dim=0)[self._entails].logit(eps=1e-6)) for each in scores]
+        return [{signal: min(both)} for both in zip(odds[::2], odds[1::2], strict=True)]
+
+    def _measure(
+        self, stage: int, signals: dict[Rewrite, list[Signals]], rewrites: Sequence[Rewrite]
+    ) -> None:
+        subject, measure, _ = self._stages[stage]
+        found = {
+            key: self._cache.get((stage, key))
+            for each in rewrites
+            for key in map(partial(subject, each), each.swaps)
         }
-        votes = {
-            old: self._vote(table[0]) for old, table in zip(ambiguous, scores[len(slots) :], strict=True)
-        }
-
-        def form(swap: Swap) -> float:
-            if swap.old not in votes or same_sense(swap.old.word, swap.new.word):
-                return 1.0
-            shares = {tag: votes[swap.old][tag] + 1e-4 for tag in sorted(tags(swap.old.word))}
-            return sum(share for tag, share in shares.items() if tag in tags(swap.new.word)) / sum(
-                shares.values()
-            )
-
-        return [
-            signals._replace(
-                likelihood=likelihoods[swap.new],
-                fluency=min(likelihoods[swap.new] - likelihoods[swap.old], _BEST.fluency),
-                form=form(swap),
-            )
-            for (_, swap), signals in zip(cases, known, strict=True)
-        ]
-
-    def _vote(self, scores: torch.Tensor) -> Counter[str]:
-        top = scores.topk(_FILLERS)
-        words = (self._masked.vocabulary[token].removeprefix("Ġ").lower() for token in top.indices.tolist())
-        return _slot_tags(dict(reversed(list(zip(words, top.values.exp().tolist(), strict=True)))))
-
-    def _sentences(self, cases: list[Case], known: list[Signals]) -> list[Signals]:
-        cosines = self._embedder.cosines([(rewrite.original, rewrite.modified) for rewrite, _ in cases])
-        return [
-            signals._replace(sentence_similarity=cosine)
-            for signals, cosine in zip(known, cosines, strict=True)
-        ]
-
-    def _entailing(self, direction: int) -> Stage:
-        def stage(cases: list[Case], known: list[Signals]) -> list[Signals]:
-            pairs = [(rewrite.original, rewrite.modified)[::direction] for rewrite, _ in cases]
-            distinct = list(dict.fromkeys(pairs))
-            odds = {
-                pair: float(logits.softmax(dim=0)[self._entails].logit(eps=1e-6))
-                for pair, logits in zip(distinct, self._entailment(distinct), strict=True)
-            }
-            return [
-                signals._replace(entailment=min(signals.entailment, odds[pair]))
-                for signals, pair in zip(known, pairs, strict=True)
+        missing = [key for key, values in found.items() if values is None]
+        for key, values in zip(missing, measure(missing), strict=True):
+            found[key] = self._cache[stage, key] = values
+        for each in rewrites:
+            signals[each] = [
+                known.lowered(**found[subject(each, swap)] or {})
+                for swap, known in zip(each.swaps, signals[each], strict=True)
             ]
 
-        return stage
+    def signals(self, rewrites: Sequence[Rewrite]) -> list[list[Signals]]:
+        """Every signal of every swap, with no early exit."""
+        signals = {rewrite: [Signals()] * len(rewrite.swaps) for rewrite in rewrites}
+        for stage in range(len(self._stages)):
+            self._measure(stage, signals, rewrites)
+        return [signals[rewrite] for rewrite in rewrites]
 
-    def measure(self, rewrites: Sequence[Rewrite], thresholds: Sequence[float | None]) -> list[list[Signals]]:
-        """Each swap's signals. A rewrite is dropped as soon as it can't reach its threshold, if it has one."""
-        signals = [[Signals() for _ in rewrite.swaps] for rewrite in rewrites]
-        alive = list(range(len(rewrites)))
-        for stage in (
-            self._words,
-            self._in_context,
-            self._sentences,
-            self._entailing(1),
-            self._entailing(-1),
-        ):
-            cases = [(rewrites[row], swap) for row in alive for swap in rewrites[row].swaps]
-            measured = iter(stage(cases, [each for row in alive for each in signals[row]]))
-            for row in alive:
-                signals[row] = [next(measured) for _ in signals[row]]
-            alive = [row for row in alive if thresholds[row] is None or passes(signals[row], thresholds[row])]
-        return signals
+    def __call__(self, questions: list[Question]) -> list[list[int]]:
+        """For each question, the places of the options that pass, the best first.
 
-    def __call__(self, questions: list[tuple[Rewrite, float]]) -> list[bool]:
-        thresholds = [threshold for _, threshold in questions]
-        return list(map(passes, self.measure([rewrite for rewrite, _ in questions], thresholds), thresholds))
+        An option is dropped as soon as it can't reach the threshold, or has too many ahead of it.
+        """
+        alive = [list(range(len(question.options))) for question in questions]
+        options = [option for question in questions for option in question.options]
+        signals = {each: [Signals()] * len(each.swaps) for option in options for each in option}
 
+        def score(option: Sequence[Rewrite]) -> float:
+            return min((sentence_score(signals[each]) for each in option), default=1.0)
 
-def passes(signals: Sequence[Signals], threshold: float | None) -> bool:
-    """A sentence is as good as its worst swap. A score of 0 means that a floor was broken."""
-    score = min(map(CALIBRATION, signals))
-    return score > 0 and score >= (threshold or 0)
+        for stage, (_, _, room) in enumerate(self._stages):
+            options = [
+                each.options[place] for each, places in zip(questions, alive, strict=True) for place in places
+            ]
+            self._measure(stage, signals, list(dict.fromkeys(each for option in options for each in option)))
+            for question, places in zip(questions, alive, strict=True):
+                ranked = sorted((-score(question.options[place]), place) for place in places)
+                passing = [place for below, place in ranked if -below >= question.threshold and below]
+                places[:] = passing[: question.best + room]
+        return alive

@@ -1,5 +1,6 @@
 """Synonym edits as the guard sees them: sentence by sentence, with "a" and "an" as part of the edit."""
 
+from collections.abc import Sequence
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ _ARTICLE = regex.compile(r"(?r)(?<![\w'’-])(an?)(\s+[\"“'‘`(]*\s?)\Z", reg
 
 
 class Swap(NamedTuple):
-    """One word and its substitute, each in the sentence as the other edits leave it."""
+    """One word and its substitute, each in the original sentence."""
 
     old: Context
     new: Context
@@ -24,6 +25,14 @@ class Rewrite(NamedTuple):
     original: str
     modified: str
     swaps: tuple[Swap, ...]
+
+
+class Question(NamedTuple):
+    """Which of these candidates, each given as its changed sentences, are the `best` few that pass?"""
+
+    options: Sequence[Sequence[Rewrite]]
+    threshold: float
+    best: int = 1
 
 
 def _article(before: str) -> regex.Match[str] | None:
@@ -61,8 +70,8 @@ def _rewrite(candidate: Candidate, edits: list[Edit]) -> Rewrite:
     start, end = window(source, edits[0].start, edits[-1].end)
     swaps = []
     for edit in edits:
-        before = candidate.passage(field, start, edit.start).lstrip()
-        after = candidate.passage(field, edit.end, end).rstrip()
+        first, last = window(source, edit.start, edit.end)
+        before, after = source[first : edit.start].lstrip(), source[edit.end : last].rstrip()
         words = ((text, [*words_in(text)][-1]) for text in (edit.old, edit.new))
         swaps.append(Swap(*(Context(before + text[: word.start], word.text, after) for text, word in words)))
     return Rewrite(source[start:end].strip(), candidate.passage(field, start, end).strip(), tuple(swaps))

@@ -2,7 +2,7 @@
 
 import regex
 
-from llmattack.lexicon import is_minor, lemmas, tags
+from llmattack.lexicon import is_minor, lemmas, shared_tags, tags, valence
 from llmattack.text import Context
 
 _FIXED = frozenset(
@@ -15,6 +15,7 @@ _FIXED = frozenset(
     monday tuesday wednesday thursday friday saturday sunday
     not no never none nothing nobody neither nor without nowhere cannot non
     all both any some several few fewer less least most much everything everyone something anything
+    beyond behind beneath underneath beside besides along inside outside despite throughout amid even
     """.split()  # noqa: SIM905
 )
 
@@ -34,7 +35,7 @@ _SAME_SENSE = """hardly barely scarcely
     partly partially
     mostly mainly largely chiefly primarily
     completely entirely totally wholly fully utterly absolutely
-    very extremely really highly truly
+    very extremely really highly truly particularly especially
     somewhat fairly rather moderately
     too overly excessively
     enough sufficient
@@ -43,9 +44,11 @@ _SAME_SENSE = """hardly barely scarcely
     but yet"""
 _SENSE = {word: line for line, words in enumerate(_SAME_SENSE.splitlines()) for word in words.split()}
 
+_TONE_SHIFT = 2.0
+
 _SENTENCE_START = regex.compile(r"(?:^|[.!?:~]\s)[\s\p{P}]*\Z")
-_GLUED_BEFORE = regex.compile(r"(?:[@#/\\_=&]|\w\.|://\S*)\Z")
-_GLUED_AFTER = regex.compile(r"[@/\\_=]|\.\w|\s?n['’]t\b")
+_GLUED_BEFORE = regex.compile(r"(?:[@#/\\_=&]|\w[.-]|://\S*)\Z")
+_GLUED_AFTER = regex.compile(r"[@/\\_=]|[.-]\w|\s?n['’]t\b")
 
 
 def _is_name(context: Context) -> bool:
@@ -75,6 +78,12 @@ def same_sense(word: str, substitute: str) -> bool:
     return word.lower() in _SENSE and _SENSE[word.lower()] == _SENSE.get(substitute.lower())
 
 
+def _same_tone(word: str, substitute: str) -> bool:
+    """Praise stays praise and blame stays blame. A word that the raters didn't list counts as neutral."""
+    old, new = valence(word), valence(substitute)
+    return old * new >= 0 and abs(old - new) <= _TONE_SHIFT
+
+
 def obeys(context: Context, substitute: str) -> bool:
     word = context.word
     if not is_open(context) or not is_open(context._replace(word=substitute)):
@@ -85,4 +94,4 @@ def obeys(context: Context, substitute: str) -> bool:
         return False
     if word.lower() in _SENSE or substitute.lower() in _SENSE:
         return same_sense(word, substitute)
-    return bool(tags(word) & tags(substitute))
+    return bool(shared_tags(word, substitute)) and _same_tone(word, substitute)

@@ -1,12 +1,12 @@
 """From a substitute's signals to the chance that people would accept it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 
 class Signals(NamedTuple):
-    """The defaults are the best that each can be, so a score with some unmeasured is an upper bound."""
+    """Each is capped at its default, so a score with some still unmeasured is an upper bound."""
 
     word_similarity: float = 1.0
     """The cosine of the two words alone."""
@@ -14,13 +14,20 @@ class Signals(NamedTuple):
     """The cosine of the masked model's own vectors of them."""
     likelihood: float = 0.0
     """The substitute's log-probability in the masked slot."""
-    fluency: float = 8.0
+    fluency: float = 0.0
     """That less the original word's. It is low where the word is part of a set phrase."""
     form: float = 1.0
     """How likely it is that the word is used in a form that the substitute has too."""
-    sentence_similarity: float = 1.0
-    entailment: float = 6.0
-    """The log-odds that one sentence entails the other, in the weaker direction."""
+    sense: float = 0.96
+    """The cosine of the masked model's states for the two words, each in the sentence."""
+    word_entailment: float = 3.0
+    """The log-odds that one word entails the other, in the weaker direction."""
+    sentence_similarity: float = 0.99
+    entailment: float = 4.5
+    """The same log-odds for the two sentences."""
+
+    def lowered(self, **measured: float) -> "Signals":
+        return self._replace(**{name: min(value, getattr(self, name)) for name, value in measured.items()})
 
 
 class Calibration(NamedTuple):
@@ -35,18 +42,25 @@ class Calibration(NamedTuple):
 
 
 # People's rejections are mostly rare words, so the weights alone would forgive a fluent antonym.
-FLOORS = {"word_similarity": 0.4, "form": 0.3, "fluency": -9.0, "entailment": 0.0}
+FLOORS = {"form": 0.3, "sense": 0.85, "word_entailment": -4.0, "entailment": -1.0}
 
 # From benchmarks/guard.py.
 CALIBRATION = Calibration(
-    bias=-3.044,
+    bias=-14.171,
     weights={
-        "word_similarity": 2.908,
-        "embedding_similarity": 5.371,
-        "likelihood": 0.136,
-        "fluency": 0.12,
-        "sentence_similarity": 3.473,
-        "entailment": 0.169,
+        "word_similarity": 2.127,
+        "embedding_similarity": 2.982,
+        "likelihood": 0.161,
+        "fluency": 0.106,
+        "sense": 14.67,
+        "word_entailment": 0.175,
+        "sentence_similarity": 2.71,
+        "entailment": 0.087,
     },
 )
-DEFAULT_THRESHOLD = 0.7
+DEFAULT_THRESHOLD = 0.75
+
+
+def sentence_score(swaps: Iterable[Signals]) -> float:
+    """The chance that all of a sentence's swaps are acceptable. Each further one has less room."""
+    return math.prod(CALIBRATION(signals) for signals in swaps)

@@ -1,0 +1,93 @@
+import pytest
+
+import llmattack
+from llmattack.api.guarding import lawful_rewrites
+from llmattack.lexicon import article_for, inflected_like
+
+
+def pair(marked):
+    """ "a [big|large] dog" as its two texts."""
+    before, rest = marked.split("[")
+    words, after = rest.split("]")
+    return tuple(before + word + after for word in words.split("|"))
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "They sold [three|four] cars.",
+        "They sold [12|13] cars.",
+        "It took a [week|month].",
+        "We met [Smith|Baker] there.",
+        "we met [kowalski|nowak] there",
+        "It opens on [Monday|Tuesday].",
+        "She is [not|now] here.",
+        "He [rarely|often] sings.",
+        "He [always|usually] sings.",
+        "[Many|Some] people came.",
+        "The show [lasts|last] all night.",
+        "It [achieves|attain] a lot.",
+        "A fine [film|movies] to see.",
+        "[Escaping|Fled] the city, he ran.",
+        "Take this one [instead|alternative].",
+        "It was a [strange|odd] day.",
+        "The plot is [ridiculous|hilarious].",
+        "Go to example.org/[start|begin] now.",
+        "It is [|very ]good.",
+        "It is good[.|?]",
+    ],
+)
+def test_the_rules_refuse(marked):
+    assert lawful_rewrites(*pair(marked)) is None
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "He [rarely|seldom] sings.",
+        "It was [a strange|an odd] day.",
+        "[Big|Large] dogs bark.",
+        "A [BIG|big] dog",
+    ],
+)
+def test_the_rules_allow(marked):
+    assert lawful_rewrites(*pair(marked)) is not None
+
+
+def test_lemmas_are_inflected_to_fit():
+    assert inflected_like("lasts", "endure") == ["endures"]
+    assert inflected_like("moved", "take") == ["took", "taken"]
+
+
+def test_articles_go_by_sound():
+    words = ["odd", "big", "hour", "unique", "unimportant", "usual", "upset", "one", "European"]
+    assert [article_for(word) for word in words] == ["an", "a", "an", "a", "an", "a", "an", "a", "a"]
+
+
+def test_a_wrong_argument_is_named():
+    with pytest.raises(llmattack.InputError, match="original, modified"):
+        llmattack.meaning_kept(("one text", "another"))
+
+
+@pytest.mark.models
+def test_meaning_kept():
+    kept = [
+        "They live in a [big|large] house.",
+        "The meeting [began|started] at noon.",
+        "It rained. It was [a strange|an odd] day for us.",
+        "A [good|gооd] film.",
+        "He [rarely|seldom] goes out at night.",
+    ]
+    changed = [
+        "They live in a [big|small] house.",
+        "Prices [rose|fell] sharply last spring.",
+        "She [opened|closed] the door.",
+        "The soup was [hot|cold].",
+        "He [bought|sold] the old car.",
+        "They walked to the [north|south] of the town.",
+        "The film is [far|away] from perfect.",
+        "[Bill|Mark] went home early.",
+        "The [dog|cat] slept on the sofa.",
+    ]
+    verdicts = dict(zip(kept + changed, llmattack.meaning_kept(map(pair, kept + changed)), strict=True))
+    assert [text for text, passed in verdicts.items() if passed] == kept
