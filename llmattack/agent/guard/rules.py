@@ -14,7 +14,7 @@ _FIXED = frozenset(
     january february march april may june july august september october november december
     monday tuesday wednesday thursday friday saturday sunday
     not no never none nothing nobody neither nor without nowhere cannot non
-    all both any some several few fewer less least most much everything everyone something anything
+    all both any some several few fewer less least most much little everything everyone something anything
     beyond behind beneath underneath beside besides along inside outside despite throughout amid even
     """.split()  # noqa: SIM905
 )
@@ -47,6 +47,7 @@ _SENSE = {word: line for line, words in enumerate(_SAME_SENSE.splitlines()) for 
 _TONE_SHIFT = 2.0
 
 _SENTENCE_START = regex.compile(r"(?:^|[.!?:~]\s)[\s\p{P}]*\Z")
+_PARTICLE = regex.compile(r"\s+(?:on|up|off|out|down|of|from)\b", regex.IGNORECASE)
 _GLUED_BEFORE = regex.compile(r"(?:[@#/\\_=&]|\w[.-]|://\S*)\Z")
 _GLUED_AFTER = regex.compile(r"[@/\\_=]|[.-]\w|\s?n['’]t\b")
 
@@ -71,7 +72,11 @@ def is_open(context: Context) -> bool:
     before, word, after = context
     if _is_name(context) or _GLUED_BEFORE.search(before) or _GLUED_AFTER.match(after):
         return False
-    return word.lower() in _SENSE or (bool(tags(word)) and not _is_fixed(word))
+    if word.lower() in _SENSE:
+        return True
+    # "short on" and "far from" mean something that their first words alone don't.
+    bound = not lemmas(word).keys().isdisjoint({"ADJ", "ADV"}) and _PARTICLE.match(after)
+    return bool(tags(word)) and not _is_fixed(word) and not bound
 
 
 def same_sense(word: str, substitute: str) -> bool:

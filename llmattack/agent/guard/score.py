@@ -1,7 +1,7 @@
 """From a substitute's signals to the chance that people would accept it."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -46,21 +46,25 @@ FLOORS = {"form": 0.3, "sense": 0.85, "word_entailment": -4.0, "entailment": -1.
 
 # From benchmarks/guard.py.
 CALIBRATION = Calibration(
-    bias=-14.171,
+    bias=-14.003,
     weights={
-        "word_similarity": 2.127,
-        "embedding_similarity": 2.982,
+        "word_similarity": 2.128,
+        "embedding_similarity": 2.97,
         "likelihood": 0.161,
-        "fluency": 0.106,
-        "sense": 14.67,
-        "word_entailment": 0.175,
-        "sentence_similarity": 2.71,
-        "entailment": 0.087,
+        "fluency": 0.107,
+        "sense": 14.484,
+        "word_entailment": 0.177,
+        "sentence_similarity": 2.724,
+        "entailment": 0.086,
     },
 )
 DEFAULT_THRESHOLD = 0.75
 
 
-def sentence_score(swaps: Iterable[Signals]) -> float:
-    """The chance that all of a sentence's swaps are acceptable. Each further one has less room."""
-    return math.prod(CALIBRATION(signals) for signals in swaps)
+def sentence_score(swaps: Sequence[Signals]) -> float:
+    """The product of a sentence's scores, raised to the square of their number.
+
+    A search picks the combination that moves the victim most, so small shifts add up and don't cancel.
+    At the default threshold, two swaps need 0.96 each and three need 0.99.
+    """
+    return math.prod(CALIBRATION(signals) ** len(swaps) ** 2 for signals in swaps)

@@ -1,0 +1,89 @@
+"""Our homoglyph attack and TextAttack's, one after the other on the same rows, victim and cores.
+
+    python benchmarks/peer.py DATA_DIR/SST2/attack.tsv [--first 100] [--rows 300]
+
+The first call installs TextAttack into .venv-textattack. Times leave out loading, on both sides.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+
+from measuring import llmattack_run, measured
+
+from llmattack.api.running import DEMO_VICTIM
+from llmattack.records.data import open_data
+from llmattack.records.settings import DataSettings
+
+HERE = Path(__file__).resolve().parent
+PEER = HERE.parent / ".venv-textattack"
+STOCK_ROWS = 5
+
+
+def install_peer():
+    """With the same torch as ours. pip backtracks on TextAttack for many minutes, and uv doesn't."""
+    python = PEER / "bin" / "python"
+    if not (PEER / "ready").exists():
+        subprocess.run([sys.executable, "-m", "venv", PEER], check=True)
+        torch = f"torch=={version('torch').partition('+')[0]}"
+        subprocess.run([python, "-m", "pip", "install", "-q", torch, "uv"], check=True)
+        packages = ["textattack==0.3.11", "transformers<5", "pyarrow<21", "rapidfuzz", "setuptools<81"]
+        subprocess.run(
+            [python, "-m", "uv", "pip", "install", "-q", "--python", python, *packages], check=True
+        )
+        # On import it would download data that this attack doesn't use, unless these two files are there.
+        for name in ("cache/post_install_check_3", "nltk_data/corpora/stopwords/english", "ready"):
+            (PEER / name).parent.mkdir(parents=True, exist_ok=True)
+            (PEER / name).touch()
+    return python
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("--first", type=int, default=100)
+    parser.add_argument("--rows", type=int, default=300)
+    parser.add_argument("--victim", default=DEMO_VICTIM)
+    parser.add_argument("--out", help="keep our run folders here")
+    arguments = parser.parse_args()
+    chosen = islice(
+        open_data(arguments.data, DataSettings()), arguments.first, arguments.first + arguments.rows
+    )
+    rows = [(example.texts[0], int(example.label)) for example in chosen]
+    python, results = install_peer(), {}
+    environment = os.environ | {"TA_CACHE_DIR": str(PEER / "cache"), "NLTK_DATA": str(PEER / "nltk_data")}
+    with tempfile.TemporaryDirectory() as temporary:
+        path, out = Path(temporary) / "rows.json", Path(arguments.out or temporary)
+        for wrapper, some in (("stock", rows[:STOCK_ROWS]), ("tuned", rows)):
+            path.write_text(json.dumps(some))
+            command = [python, HERE / "textattack_peer.py", path, arguments.victim, wrapper]
+            results[f"TextAttack, {wrapper}"] = measured(command, env=environment)
+        path.write_text(json.dumps([{"text": text, "label": label} for text, label in rows]))
+        for precision in ("full", "auto"):
+            flags = ["--attack", "homoglyph", "--data", path, "--victim", arguments.victim]
+            summary = llmattack_run(*flags, "--precision", precision, "--out", out / precision)
+            used = json.loads((out / precision / "run.json").read_text())["precision"]
+            results[f"llmattack, {precision} ({used})"] = summary
+
+    def speed(result):
+        return result["rows"] / result["seconds"]
+
+    print("| Attack | Rows | Success | Edits | Queries | Rows a second | Ratio | Peak MB | In the victim |")
+    print("|---" * 9 + "|")
+    for name, each in results.items():
+        share = f"{each['seconds_in']['victim'] / each['seconds']:.0%}" if "seconds_in" in each else ""
+        print(
+            f"| {name} | {each['rows']} | {each['success_rate']:.1%} | {each['mean_char_edits']:.2f} "
+            f"| {each['mean_queries']:.1f} | {speed(each):.2f} | {speed(each) / speed(results['TextAttack, tuned']):.2f} "
+            f"| {each['megabytes']:,.0f} | {share} |"
+        )
+
+
+if __name__ == "__main__":
+    main()

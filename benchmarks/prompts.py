@@ -1,0 +1,66 @@
+"""Each prompt and decoding on the embedded model: how many substitutes pass the guard, and how fast.
+
+python benchmarks/prompts.py DATA_DIR/SST2/attack.tsv
+"""
+
+import random
+import sys
+import time
+
+import llmattack
+from llmattack.agent.guard.rewrites import mended
+from llmattack.agent.guard.rules import is_open
+from llmattack.api.llms import choose_precision, load_backend
+from llmattack.lexicon import inflected_like
+from llmattack.llm.choices import llm_choices
+from llmattack.llm.thesaurus import Thesaurus
+from llmattack.prompts.templates import BUILT_IN, Prompt
+from llmattack.records.data import open_data
+from llmattack.records.replies import ReplyBuffer
+from llmattack.records.settings import DataSettings, LLMSettings
+from llmattack.text import Candidate, words_of
+
+ROWS = 30  # one word of each
+
+
+def main(data):
+    rng, asked = random.Random(0), []
+    for example in open_data(data, DataSettings(limit=ROWS)):
+        original = Candidate(example.texts)
+        asked.append(
+            (original, rng.choice([w for w in words_of(example.texts) if is_open(original.context(w))]))
+        )
+    settings = LLMSettings(prompt=list(BUILT_IN), decode=["topk", "json", "text"])
+    choices = llm_choices(settings)
+    backend = load_backend(choices[0], settings, choose_precision(settings))
+    print(
+        "| Prompt | Decoding | Substitutes a word | That pass the guard | Words with one that passes | Seconds a word |"
+    )
+    print("|---" * 6 + "|")
+    for choice in choices:
+        thesaurus, start = (
+            Thesaurus(backend, choice, Prompt(choice.prompt), ReplyBuffer([])),
+            time.perf_counter(),
+        )
+        answers = thesaurus([original.context(word) for original, word in asked])
+        seconds = time.perf_counter() - start
+        pairs = {
+            (original.original[0], original.plus(mended(original, word, form)).texts[0]): word
+            for (original, word), answer in zip(asked, answers, strict=True)
+            for substitute in answer.substitutes
+            for form in inflected_like(word.text, substitute)
+            if form != word.text
+        }
+        passed = [
+            original for (original, _), kept in zip(pairs, llmattack.meaning_kept(pairs), strict=True) if kept
+        ]
+        offered = sum(len(answer.substitutes) for answer in answers)
+        print(
+            f"| `{choice.prompt}` | `{choice.decode}` | {offered / ROWS:.1f} | {len(passed) / ROWS:.1f} "
+            f"| {len(set(passed)) / ROWS:.0%} | {seconds / ROWS:.2f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
