@@ -37,8 +37,10 @@ def install_peer():
         subprocess.run(
             [python, "-m", "uv", "pip", "install", "-q", "--python", python, *packages], check=True
         )
-        # On import it would download data that this attack doesn't use, unless these two files are there.
-        for name in ("cache/post_install_check_3", "nltk_data/corpora/stopwords/english", "ready"):
+        # Empty files stand for data that this attack doesn't use. TextAttack would download the first two,
+        # and its wheel lacks the third, which only its differential evolution search reads.
+        unused = next(PEER.glob("lib/*/site-packages/textattack")) / "shared/intentional_homoglyphs.txt"
+        for name in ("cache/post_install_check_3", "nltk_data/corpora/stopwords/english", unused, "ready"):
             (PEER / name).parent.mkdir(parents=True, exist_ok=True)
             (PEER / name).touch()
     return python

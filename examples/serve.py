@@ -1,6 +1,6 @@
 """Serve DistilBERT SST-2 on loopback, in the shape of Hugging Face's Inference Endpoints.
 
-    python examples/serve.py PORT [--normalise]
+python examples/serve.py PORT [--normalise]
 """
 
 import json

@@ -18,7 +18,9 @@ def blocks(page, kind):
 
 
 def with_blocks(kind):
-    return pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, kind)], ids=lambda page: page.name)
+    return pytest.mark.parametrize(
+        "page", [page for page in PAGES if blocks(page, kind)], ids=lambda page: page.name
+    )
 
 
 @with_blocks("sh quick")
@@ -45,10 +47,21 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
 
 
 def test_the_command_reference_is_current():
-    command = [sys.executable, "-m", "typer", "llmattack.cli.commands", "utils", "docs", "--name", "llmattack"]
+    command = [
+        sys.executable,
+        "-m",
+        "typer",
+        "llmattack.cli.commands",
+        "utils",
+        "docs",
+        "--name",
+        "llmattack",
+    ]
     subprocess.run([*command, "--title", "Command reference", "--output", "new.md"], check=True)
     assert Path("new.md").read_text() == (ROOT / "docs" / "commands.md").read_text(), "Run make docs."

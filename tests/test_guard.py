@@ -1,7 +1,10 @@
 import pytest
+import torch
+from transformers import DebertaV2Config, DebertaV2Model
 
 import llmattack
 from llmattack.api.guarding import lawful_rewrites
+from llmattack.inference.deberta import narrow_positions
 from llmattack.lexicon import article_for, inflected_like
 
 
@@ -31,6 +34,7 @@ def pair(marked):
         "[Escaping|Fled] the city, he ran.",
         "Take this one [instead|alternative].",
         "It was a [strange|odd] day.",
+        "It is [short|brief] on thrills.",
         "The plot is [ridiculous|hilarious].",
         "Go to example.org/[start|begin] now.",
         "It is [|very ]good.",
@@ -91,3 +95,15 @@ def test_meaning_kept():
     ]
     verdicts = dict(zip(kept + changed, llmattack.meaning_kept(map(pair, kept + changed)), strict=True))
     assert [text for text, passed in verdicts.items() if passed] == kept
+
+
+@pytest.mark.parametrize("length", [5, 16, 40])
+def test_narrowing_debertas_positions_changes_no_result(length):
+    shape = {"vocab_size": 20, "hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2}
+    positions = {"relative_attention": True, "position_buckets": 16, "pos_att_type": ["p2c", "c2p"]}
+    torch.manual_seed(0)
+    config = DebertaV2Config(**shape, **positions, share_att_key=True, initializer_range=1.0)
+    model, ids = DebertaV2Model(config).eval(), torch.randint(20, (2, length))
+    expected = model(ids).last_hidden_state
+    narrow_positions(model)
+    torch.testing.assert_close(model(ids).last_hidden_state, expected)

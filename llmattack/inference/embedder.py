@@ -22,7 +22,7 @@ def _mean_state(model: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
 class Embedder:
     def __init__(self, device: str) -> None:
         self._encoder = Encoder(
-            hub.load_model(AutoModel, NAME), hub.load_tokenizer(NAME), pick_device(device)
+            hub.load_model(AutoModel, NAME), hub.load_tokenizer(NAME), pick_device(device), step=4
         )
         self._cache: LRUCache[str, torch.Tensor] = LRUCache(10_000)
         self.provenance = hub.provenance(NAME)

@@ -68,6 +68,10 @@ def prepare(model: ModuleT, device: torch.device) -> ModuleT:
     for parent in [module for module in model.modules() if any(module.children())]:
         for name in [name for name, child in parent.named_children() if _can_pack(child)]:
             setattr(parent, name, _PackedLinear(getattr(parent, name)))
+    if device.type == "cpu":
+        # One tensor that still points into the checkpoint's file would keep all of it in memory.
+        for tensor in (*model.parameters(), *model.buffers()):
+            tensor.data = tensor.data.clone()
     return model
 
 

@@ -33,7 +33,7 @@ from llmattack.text import encodable
 if TYPE_CHECKING:
     from llmattack.llm.backend import Chat
 
-_PIECES_AT_ONCE = 64  # each holds a copy of its prompt's cache
+_PIECES_AT_ONCE = 32  # each holds a copy of its prompt's cache
 _LOOP_TOKENS = 24
 
 

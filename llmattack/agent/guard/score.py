@@ -58,13 +58,13 @@ CALIBRATION = Calibration(
         "entailment": 0.086,
     },
 )
-DEFAULT_THRESHOLD = 0.75
+DEFAULT_THRESHOLD = 0.7
 
 
 def sentence_score(swaps: Sequence[Signals]) -> float:
     """The product of a sentence's scores, raised to the square of their number.
 
     A search picks the combination that moves the victim most, so small shifts add up and don't cancel.
-    At the default threshold, two swaps need 0.96 each and three need 0.99.
+    At the default threshold, two swaps need about 0.96 each, and three 0.99.
     """
     return math.prod(CALIBRATION(signals) ** len(swaps) ** 2 for signals in swaps)
