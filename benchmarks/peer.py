@@ -80,9 +80,10 @@ def main():
     print("|---" * 9 + "|")
     for name, each in results.items():
         share = f"{each['seconds_in']['victim'] / each['seconds']:.0%}" if "seconds_in" in each else ""
+        ratio = speed(each) / speed(results["TextAttack, tuned"])
         print(
             f"| {name} | {each['rows']} | {each['success_rate']:.1%} | {each['mean_char_edits']:.2f} "
-            f"| {each['mean_queries']:.1f} | {speed(each):.2f} | {speed(each) / speed(results['TextAttack, tuned']):.2f} "
+            f"| {each['mean_queries']:.1f} | {speed(each):.2f} | {ratio:.2f} "
             f"| {each['megabytes']:,.0f} | {share} |"
         )
 

@@ -34,7 +34,7 @@ def main(data):
     choices = llm_choices(settings)
     backend = load_backend(choices[0], settings, choose_precision(settings))
     print(
-        "| Prompt | Decoding | Substitutes a word | That pass the guard | Words with one that passes | Seconds a word |"
+        "| Prompt | Decoding | Substitutes a word | That pass the guard | Words with one | Seconds a word |"
     )
     print("|---" * 6 + "|")
     for choice in choices:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -107,12 +108,18 @@ def test_a_server_that_we_start_is_on_loopback_and_is_stopped(attack, vllm_on_pa
 @pytest.mark.parametrize("number", [2, 9, 15])
 def test_it_is_stopped_after_any_signal(data, vllm_on_path, number):
     command = [sys.executable, "-m", "llmattack", "run", "--data", data, "--victim", VICTIM, *MISTRAL_RUN]
-    with subprocess.Popen(command, env=os.environ | {"STUCK": "1"}, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        command,
+        env=os.environ | {"STUCK": "1"},
+        stderr=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+    ) as process:
         while not (Path("started.json").exists() and Path("started.json").read_text()):
             assert process.poll() is None
             time.sleep(0.05)
         server = psutil.Process(json.loads(Path("started.json").read_text())[0])
         process.send_signal(number)
+        assert process.wait(timeout=60) in (-number, 128 + number)
     assert psutil.wait_procs([server], timeout=30)[1] == []
 
 

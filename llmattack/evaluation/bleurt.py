@@ -25,8 +25,8 @@ class Bleurt:
         config = read_json(folder / "config.json")
         for key in ("model_type", "architectures", "id2label", "label2id", "num_labels"):
             config.pop(key, None)
-        config["input_embedding_size"] = config.pop("embedding_size")
-        model = RemBertForSequenceClassification(RemBertConfig(**config | {"num_labels": 1}))
+        config.update(input_embedding_size=config.pop("embedding_size"), num_labels=1)
+        model = RemBertForSequenceClassification(RemBertConfig(**config))
         if (folder / "model.safetensors").exists():
             weights = safetensors.torch.load_file(folder / "model.safetensors")
         else:
