@@ -4,7 +4,7 @@ from transformers import DebertaV2Config, DebertaV2Model
 
 import llmattack
 from llmattack.api.guarding import lawful_rewrites
-from llmattack.inference.deberta import narrow_positions
+from llmattack.inference.deberta import halve_word_vectors, narrow_positions
 from llmattack.lexicon import article_for, inflected_like
 
 
@@ -98,7 +98,7 @@ def test_meaning_kept():
 
 
 @pytest.mark.parametrize("length", [5, 16, 40])
-def test_narrowing_debertas_positions_changes_no_result(length):
+def test_the_lighter_deberta_gives_the_same_results(length):
     shape = {"vocab_size": 20, "hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2}
     positions = {"relative_attention": True, "position_buckets": 16, "pos_att_type": ["p2c", "c2p"]}
     torch.manual_seed(0)
@@ -107,3 +107,5 @@ def test_narrowing_debertas_positions_changes_no_result(length):
     expected = model(ids).last_hidden_state
     narrow_positions(model)
     torch.testing.assert_close(model(ids).last_hidden_state, expected)
+    halve_word_vectors(model)
+    torch.testing.assert_close(model(ids).last_hidden_state, expected, atol=0.02, rtol=0)

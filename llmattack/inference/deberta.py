@@ -1,6 +1,8 @@
-"""A faster DeBERTa for short texts, with the same results."""
+"""A faster and smaller DeBERTa for short texts."""
 
 from typing import Any
+
+import torch
 
 
 def _narrow(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
@@ -13,3 +15,10 @@ def narrow_positions(model: Any) -> None:
     """Give each layer only the distances that occur in its batch. It would copy all 512 for every text."""
     for layer in model.base_model.encoder.layer:
         layer.register_forward_pre_hook(_narrow, with_kwargs=True)
+
+
+def halve_word_vectors(model: Any) -> None:
+    """Store them in 16 bits. They are two thirds of the model, and the sums stay in 32."""
+    table = model.get_input_embeddings()
+    if table.weight.dtype == torch.float32:
+        table.half().register_forward_hook(lambda module, inputs, vectors: vectors.float())

@@ -25,36 +25,43 @@ def pick_device(name: str) -> torch.device:
         ) from error
 
 
-class _PackedLinear(nn.Module):
-    """A linear layer on oneDNN, with its weights rearranged once.
+def has_onednn(device: torch.device) -> bool:
+    return (
+        device.type == "cpu"
+        and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        and torch.backends.mkldnn.is_available()
+        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    )
 
-    On x86 this is up to twice as fast as torch's default, and a row's result is the same to the last
+
+def onednn_linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    """On x86 this is up to twice as fast as torch's default, and a row's result is the same to the last
     bit whatever else is in the batch. torch.compile emits these operators too, but needs a compiler.
     """
+    if inputs.numel() == inputs.shape[-1]:  # a lone row takes another kernel, which rounds otherwise
+        twice = inputs.reshape(1, -1).repeat(2, 1)
+        return onednn_linear(twice, weight, bias)[0].reshape(*inputs.shape[:-1], -1)
+    result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return result
 
-    def __init__(self, layer: nn.Linear) -> None:
+
+class _PackedLinear(nn.Module):
+    """A linear layer on oneDNN, with its weights rearranged once unless they are to stay `shared`."""
+
+    def __init__(self, layer: nn.Linear, shared: bool) -> None:
         super().__init__()
-        self._packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach().contiguous(), 256)
+        reorder = torch.ops.mkldnn._reorder_linear_weight
+        self._packed = layer.weight if shared else reorder(layer.weight.detach().contiguous(), 256)
         self.bias = layer.bias
         # Some models ask their layers' weights for the dtype or the device.
         self.weight = layer.weight.new_empty(0)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        if inputs.numel() == inputs.shape[-1]:  # a lone row takes another kernel, which rounds otherwise
-            flat = inputs.reshape(1, -1)
-            return self.forward(flat.repeat(2, 1))[0].reshape(*inputs.shape[:-1], -1)
-        result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(
-            inputs, self._packed, self.bias, "none", [], ""
-        )
-        return result
+        return onednn_linear(inputs, self._packed, self.bias)
 
 
 def _can_pack(layer: nn.Module) -> bool:
-    if type(layer) is not nn.Linear or layer.weight.device.type != "cpu":
-        return False
-    if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
-        return False
-    if not (torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")):
+    if type(layer) is not nn.Linear or not has_onednn(layer.weight.device):
         return False
     dtype = layer.weight.dtype
     return dtype == torch.float32 or (
@@ -65,9 +72,13 @@ def _can_pack(layer: nn.Module) -> bool:
 def prepare(model: ModuleT, device: torch.device) -> ModuleT:
     """Move a model to its device and make it fast there. It can't be trained or saved afterwards."""
     model.to(device).eval().requires_grad_(False)
+    # An output layer that is tied to the vocabulary's vectors is too large to copy in 32 bits.
+    tables = {id(each.weight) for each in model.modules() if isinstance(each, nn.Embedding)}
     for parent in [module for module in model.modules() if any(module.children())]:
         for name in [name for name, child in parent.named_children() if _can_pack(child)]:
-            setattr(parent, name, _PackedLinear(getattr(parent, name)))
+            layer = getattr(parent, name)
+            shared = id(layer.weight) in tables and layer.weight.dtype == torch.float32
+            setattr(parent, name, _PackedLinear(layer, shared))
     if device.type == "cpu":
         # One tensor that still points into the checkpoint's file would keep all of it in memory.
         for tensor in (*model.parameters(), *model.buffers()):

@@ -17,6 +17,7 @@ from llmattack.errors import InputError
 from llmattack.inference import hub
 from llmattack.inference.batching import Batcher
 from llmattack.inference.hardware import DTYPES, prepare
+from llmattack.inference.widening import widen
 from llmattack.llm.backend import (
     MAX_TOKENS,
     PIECE_TOKENS,
@@ -33,7 +34,7 @@ from llmattack.text import encodable
 if TYPE_CHECKING:
     from llmattack.llm.backend import Chat
 
-_PIECES_AT_ONCE = 32  # each holds a copy of its prompt's cache
+_PIECES_AT_ONCE = 20  # each holds a copy of its prompt's cache
 _LOOP_TOKENS = 24
 
 
@@ -55,18 +56,21 @@ class EmbeddedBackend:
         self._tokenizer = hub.load_tokenizer(name)
         if not self._tokenizer.chat_template:
             raise InputError(f"{name} has no chat template. Give --model an instruction-tuned model.")
-        model = hub.load_model(AutoModelForCausalLM, name, dtype=DTYPES[precision])
+        if precision == "full":
+            model = widen(hub.load_model(AutoModelForCausalLM, name, dtype="auto"), device)
+        else:
+            model = hub.load_model(AutoModelForCausalLM, name, dtype=DTYPES[precision])
         self.provenance = hub.provenance(name) | {"backend": "transformers"}
         ends = model.generation_config.eos_token_id
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-        self._vocabulary = model.get_output_embeddings().out_features
+        self._vocabulary = model.config.get_text_config().vocab_size
         self._decoder = Decoder(prepare(model, device), device)
-        tokens = 1536 if device.type == "cpu" else 16384
+        tokens = 768 if device.type == "cpu" else 8192
         # One forward pass pays for padding in full. Generation gains more from fewer, fuller batches.
         self._batchers = {
             "topk": Batcher(8, tokens),
-            "text": Batcher(48, 2 * tokens),
-            "json": Batcher(48, 2 * tokens),
+            "text": Batcher(48, 4 * tokens),
+            "json": Batcher(48, 4 * tokens),
         }
         self._prefixes: dict[str, tuple[Tokens, State]] = {}
 

@@ -11,7 +11,7 @@ from llmattack.agent.guard.fit import Fit, Measured
 from llmattack.agent.guard.rewrites import Question, Rewrite, Swap
 from llmattack.agent.guard.score import Signals, sentence_score
 from llmattack.inference import hub
-from llmattack.inference.deberta import narrow_positions
+from llmattack.inference.deberta import halve_word_vectors, narrow_positions
 from llmattack.inference.embedder import Embedder
 from llmattack.inference.encoder import Encoder
 from llmattack.inference.hardware import DTYPES, pick_device
@@ -40,6 +40,7 @@ class Judge:
         self._fit = Fit(device, precision)
         model = hub.load_model(AutoModelForSequenceClassification, ENTAILMENT, dtype=DTYPES[precision])
         narrow_positions(model)
+        halve_word_vectors(model)
         self._entails = model.config.label2id["entailment"]
         self._entailment = Encoder(model, hub.load_tokenizer(ENTAILMENT), pick_device(device), step=8)
         self.models = {
