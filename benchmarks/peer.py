@@ -17,9 +17,10 @@ from pathlib import Path
 
 from measuring import llmattack_run, measured
 
+from llmattack.api.llms import choose_precision
 from llmattack.api.running import DEMO_VICTIM
 from llmattack.records.data import open_data
-from llmattack.records.settings import DataSettings
+from llmattack.records.settings import DataSettings, DeviceSettings
 
 HERE = Path(__file__).resolve().parent
 PEER = HERE.parent / ".venv-textattack"
@@ -67,7 +68,8 @@ def main():
             command = [python, HERE / "textattack_peer.py", path, arguments.victim, wrapper]
             results[f"TextAttack, {wrapper}"] = measured(command, env=environment)
         path.write_text(json.dumps([{"text": text, "label": label} for text, label in rows]))
-        for precision in ("full", "auto"):
+        has_lower = choose_precision(DeviceSettings()) != "full"
+        for precision in ("full", "auto") if has_lower else ("full",):
             flags = ["--attack", "homoglyph", "--data", path, "--victim", arguments.victim]
             summary = llmattack_run(*flags, "--precision", precision, "--out", out / precision)
             used = json.loads((out / precision / "run.json").read_text())["precision"]
