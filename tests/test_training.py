@@ -37,6 +37,11 @@ def test_train_attack_and_augment(cli):
     cli("train", "--data", data, "--out", "plain").refused(2, "already there")
 
 
+def test_few_rows_get_enough_steps_by_default(cli):
+    card = cli("train", "--data", write_rows("few.csv", map(review, range(60))), "--json").json
+    assert (card["settings"]["epochs"], card["held_out"]["accuracy"]) == (75, 1)
+
+
 def test_one_class_is_refused(cli):
     cli("train", "--data", write_rows("one.csv", [("a", 1), ("b", 1)])).refused(2, "only the class '1'")
 

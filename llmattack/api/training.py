@@ -139,7 +139,7 @@ def train(settings: TrainSettings, progress: "Progress" = iter) -> dict[str, Any
 
     draft = folder.with_name(f".{folder.name}.part")  # a kill leaves no half-written victim
     with locked(draft):
-        trainer = Trainer(settings, classes, pick_device(settings.device))
+        trainer = Trainer(settings, classes, len(kept) + len(added), pick_device(settings.device))
         log.info("Training the %s on %s rows.", settings.arch, f"{len(kept) + len(added):,}")
         trainer.fit(kept + [row for _, row in added], progress)
         wanted = [label for _, label in test]

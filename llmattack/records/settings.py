@@ -233,7 +233,9 @@ class TrainSettings(DeviceSettings, DataSettings):
     base: Location = setting(
         "Training", None, "The checkpoint to start from. Default: bert-base-uncased or roberta-base.", "NAME"
     )
-    epochs: int | None = setting("Training", None, "Default: 3 for the BiLSTM, else 2.", "N", ge=1)
+    epochs: int | None = setting(
+        "Training", None, "Default: 2, or for the BiLSTM 3, and more on few rows.", "N", ge=1
+    )
     learning_rate: float | None = setting(
         "Training", None, "Default: 1e-3 for the BiLSTM, else 3e-5.", "RATE", gt=0, lt=1
     )

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import torch
@@ -30,9 +31,11 @@ class _Defaults:
     epochs: int
     learning_rate: float
     batch_size: int
+    least_steps: int = 0
+    """Few rows get more epochs. With fewer steps, a model that starts from nothing learns one class."""
 
 
-_BILSTM, _TRANSFORMER = _Defaults(3, 1e-3, 32), _Defaults(2, 3e-5, 16)
+_BILSTM, _TRANSFORMER = _Defaults(3, 1e-3, 32, least_steps=150), _Defaults(2, 3e-5, 16)
 
 
 def _untrained(settings: TrainSettings, labels: Sequence[str]) -> tuple[Any, Any]:
@@ -66,16 +69,19 @@ def _batches(lengths: Sequence[int], size: int, rng: random.Random) -> list[list
 
 
 class Trainer:
-    def __init__(self, settings: TrainSettings, labels: Sequence[str], device: torch.device) -> None:
+    def __init__(
+        self, settings: TrainSettings, labels: Sequence[str], rows: int, device: torch.device
+    ) -> None:
         torch.manual_seed(settings.seed)
         model, self.tokenizer = _untrained(settings, labels)
         self.model = model.to(device)
         self._device = device
         self._seed = settings.seed
         defaults = _BILSTM if settings.arch == "bilstm" else _TRANSFORMER
-        self.epochs = settings.epochs or defaults.epochs
         self.learning_rate = settings.learning_rate or defaults.learning_rate
         self.batch_size = settings.batch_size or defaults.batch_size
+        steps = ceil(rows / self.batch_size)
+        self.epochs = settings.epochs or max(defaults.epochs, ceil(defaults.least_steps / steps))
         mixed = settings.precision == "auto" and settings.arch != "bilstm"
         self.precision = "bf16" if mixed and fastest_precision(device) == "bf16" else "full"
 
