@@ -99,7 +99,16 @@ def pairs_table(pairs: list[Figures]) -> Table:
         return "<0.001" if p < 0.001 else f"{p:.3f}"
 
     return [
-        ["Pair", "Rows", "Only one flipped", "Difference", "95% interval", "McNemar p", "Holm p", "Better"],
+        [
+            "Pair",
+            "Rows",
+            "Only one flipped",
+            "Difference",
+            "95% interval",
+            "McNemar p",
+            "Holm p",
+            "Flips more",
+        ],
         *(
             [
                 f"{pair['first']} vs {pair['second']}",
