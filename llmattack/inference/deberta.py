@@ -4,6 +4,8 @@ from typing import Any
 
 import torch
 
+from llmattack.inference.widening import widen_lookups
+
 
 def _narrow(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
     middle = len(kwargs["rel_embeddings"]) // 2
@@ -21,4 +23,4 @@ def halve_word_vectors(model: Any) -> None:
     """Store them in 16 bits. They are two thirds of the model, and the sums stay in 32."""
     table = model.get_input_embeddings()
     if table.weight.dtype == torch.float32:
-        table.half().register_forward_hook(lambda module, inputs, vectors: vectors.float())
+        widen_lookups(table.half())

@@ -21,6 +21,11 @@ class _WideningLinear(nn.Module):
         return result if self.bias is None else result + self.bias
 
 
+def widen_lookups(table: nn.Module) -> None:
+    """Have a 16-bit embedding table give its vectors in 32 bits."""
+    table.register_forward_hook(lambda module, inputs, vectors: vectors.float())
+
+
 def widen(model: Any, device: torch.device) -> Any:
     """`model.float()`, in half the memory where the model has 16-bit weights and runs on oneDNN."""
     if model.dtype == torch.float32 or not has_onednn(device):
@@ -29,7 +34,7 @@ def widen(model: Any, device: torch.device) -> Any:
         if type(module) is nn.Linear:
             model.set_submodule(name, _WideningLinear(module))
         elif type(module) is nn.Embedding:
-            module.register_forward_hook(lambda module, inputs, vectors: vectors.float())
+            widen_lookups(module)
         else:
             for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
                 if tensor.is_floating_point():
