@@ -1,6 +1,7 @@
 """The shortcuts that save time or memory change no result."""
 
 import copy
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -11,23 +12,31 @@ from transformers import (
     AutoModelForSequenceClassification,
 )
 
-from llmattack.inference.first_token import finish_first_token_only
-from llmattack.inference.hardware import prepare
+from llmattack.inference.classifier import classifier_encoder
+from llmattack.inference.hardware import has_onednn, prepare
 from llmattack.inference.widening import widen
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert"])
-def test_finishing_the_first_token_only(kind):
+def test_a_classifier_answers_a_batch_as_it_does_each_text_alone(kind):
     torch.manual_seed(0)
     config = AutoConfig.for_model(
-        kind, vocab_size=50, hidden_size=24, num_hidden_layers=2, num_attention_heads=2, initializer_range=0.3
+        kind, vocab_size=50, hidden_size=32, num_hidden_layers=2, num_attention_heads=2, initializer_range=0.3
     )
     model = AutoModelForSequenceClassification.from_config(config).eval()
-    ids = torch.randint(3, 50, (3, 7))
-    whole = model(ids).logits
-    finish_first_token_only(model)
-    torch.testing.assert_close(model(ids).logits, whole)
-    assert model.base_model(ids).last_hidden_state.shape == (3, 1, 24)
+    # Some texts hold the padding token, and together they are longer than the model's positions.
+    texts = [{"input_ids": torch.randint(0, 50, (length,)).tolist()} for length in (7, 2, 300, 7, 290, 400)]
+    if kind != "distilbert":
+        texts = [text | {"token_type_ids": [token % 2 for token in text["input_ids"]]} for text in texts]
+    wanted = [model(**{name: torch.tensor([ids]) for name, ids in text.items()}).logits[0] for text in texts]
+    encoder = classifier_encoder(model, SimpleNamespace(model_max_length=512), torch.device("cpu"))
+    passes = []
+    model.register_forward_hook(lambda *_: passes.append(1))
+    together = encoder.forward(texts)
+    assert len(passes) == 2
+    torch.testing.assert_close(together, wanted, atol=1e-4, rtol=1e-4)
+    if has_onednn(torch.device("cpu")):
+        torch.testing.assert_close([encoder.forward([text])[0] for text in texts], together, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("kind", ["llama", "qwen2"])  # without and with biases

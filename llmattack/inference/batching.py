@@ -1,9 +1,10 @@
 """Batches of token sequences: sorted by length, capped by tokens, halved when memory runs out."""
 
 import logging
+from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import TypeVar
 
 import torch
@@ -25,9 +26,10 @@ class Batcher:
     """Groups sequences whose lengths round up to the same multiple of `step`.
 
     A sequence's padding then depends on itself alone, never on its neighbours, and so does its result.
+    With no `step`, any lengths go together, for a caller that joins its sequences and pads none.
     """
 
-    step: int
+    step: int | None
     max_tokens: int
 
     @classmethod
@@ -42,19 +44,22 @@ class Batcher:
         forward: Callable[[list[ItemT], int], Sequence[ResultT]],
     ) -> list[ResultT]:
         """Call `forward(batch, padded length)` until every item is done. Results keep the items' order."""
-        widths = [max(1, -(-length(item) // self.step)) * self.step for item in items]
+        step = self.step or 1
+        widths = [max(1, -(-length(item) // step)) * step for item in items]
+        order = sorted(range(len(items)), key=widths.__getitem__)
         results: dict[int, ResultT] = {}
-        for width, group in groupby(sorted(range(len(items)), key=widths.__getitem__), widths.__getitem__):
+        for _, group in groupby(order, lambda index: self.step and widths[index]):
             waiting = list(group)
             while waiting:
-                batch = waiting[: max(1, self.max_tokens // width)]
+                totals = list(accumulate(widths[index] for index in waiting))
+                batch = waiting[: max(1, bisect_right(totals, self.max_tokens))]
                 try:
                     with torch.inference_mode():
-                        answers = forward([items[index] for index in batch], width)
+                        answers = forward([items[index] for index in batch], widths[batch[-1]])
                 except (RuntimeError, MemoryError) as error:
                     if len(batch) == 1 or not _out_of_memory(error):
                         raise
-                    self.max_tokens = len(batch) // 2 * width
+                    self.max_tokens = totals[len(batch) // 2 - 1]
                     log.warning("Out of memory: batches now hold up to %d tokens.", self.max_tokens)
                     continue
                 results.update(zip(batch, answers, strict=True))

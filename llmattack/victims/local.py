@@ -11,8 +11,8 @@ from transformers import AutoModelForSequenceClassification
 from llmattack.errors import InputError, ModelError
 from llmattack.inference import hub
 from llmattack.inference.batching import Encoding
-from llmattack.inference.encoder import Encoder, tokenize
-from llmattack.inference.first_token import finish_first_token_only
+from llmattack.inference.classifier import classifier_encoder
+from llmattack.inference.encoder import tokenize
 from llmattack.inference.hardware import DTYPES, pick_device
 from llmattack.records.settings import RunSettings
 from llmattack.text import Texts, encodable
@@ -56,12 +56,13 @@ class LocalVictim(Victim):
         self._head = _head(model.config, provenance["name"], settings)
         self._tokenizer = tokenizer
         device = pick_device(settings.device)
-        finish_first_token_only(model)
         self.approximates = precision != "full" and model.dtype == torch.float32
         self._fast = (
-            Encoder(_lowered(model, DTYPES[precision]), tokenizer, device) if self.approximates else None
+            classifier_encoder(_lowered(model, DTYPES[precision]), tokenizer, device)
+            if self.approximates
+            else None
         )
-        self._exact = Encoder(model, tokenizer, device)
+        self._exact = classifier_encoder(model, tokenizer, device)
         self._columns = list(tokenize(tokenizer, [("a",)], self._exact.limit)[0])
 
     @property
