@@ -42,6 +42,14 @@ def test_few_rows_get_enough_steps_by_default(cli):
     assert (card["settings"]["epochs"], card["held_out"]["accuracy"]) == (75, 1)
 
 
+def test_the_bilstm_learns_from_the_middle_of_long_texts(cli):
+    padding = " and so on" * 25
+    rows = [(f"{padding} {n}{(' bad', ' good')[n % 2] * 10}{padding}", n % 2) for n in range(40)]
+    flags = ("--epochs", 15, "--batch-size", 8, "--held-out", 0.25, "--json")
+    card = cli("train", "--data", write_rows("long.csv", rows), *flags).json
+    assert card["held_out"]["accuracy"] == 1 > card["majority_class"]["accuracy"]
+
+
 def test_one_class_is_refused(cli):
     cli("train", "--data", write_rows("one.csv", [("a", 1), ("b", 1)])).refused(2, "only the class '1'")
 

@@ -140,9 +140,9 @@ def train(settings: TrainSettings, progress: "Progress" = iter) -> dict[str, Any
     draft = folder.with_name(f".{folder.name}.part")  # a kill leaves no half-written victim
     with locked(draft):
         learnt = kept + [row for _, row in added]
-        trainer = Trainer(settings, classes, len(learnt), pick_device(settings.device))
+        trainer = Trainer(settings, classes, learnt, pick_device(settings.device))
         log.info("Training the %s on %s rows.", settings.arch, f"{len(learnt):,}")
-        trainer.fit(learnt, progress)
+        trainer.fit(progress)
         wanted = [label for _, label in test]
         majority = Counter(label for _, label in kept).most_common(1)[0][0]
         card: dict[str, Any] = {

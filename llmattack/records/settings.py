@@ -237,7 +237,7 @@ class TrainSettings(DeviceSettings, DataSettings):
         "Training", None, "Default: 2, or for the BiLSTM 3, and more on few rows.", "N", ge=1
     )
     learning_rate: float | None = setting(
-        "Training", None, "Default: 1e-3 for the BiLSTM, else 3e-5.", "RATE", gt=0, lt=1
+        "Training", None, "Default: 3e-5, or for the BiLSTM 1e-3, and 5e-3 on long texts.", "RATE", gt=0, lt=1
     )
     batch_size: int | None = setting("Training", None, "Default: 32 for the BiLSTM, else 16.", "N", ge=1)
     held_out: float = setting("Training", 0.1, "The share of rows kept to measure on.", "SHARE", gt=0, lt=1)
@@ -291,6 +291,16 @@ class LLMChoice:
     base_url: str | None
     prompt: str
     decode: Decode
+
+    @property
+    def writes(self) -> bool:
+        """Whether the model generates its reply token by token."""
+        return self.decode != "topk"
+
+    @property
+    def backend_key(self) -> tuple[str, str | None, bool]:
+        """Equal for choices that one loaded back end serves."""
+        return self.model, self.base_url, self.writes
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,15 @@ class BiLSTM(nn.Module):
         self.lstm_layer = nn.LSTM(32, _HIDDEN, batch_first=True, bidirectional=True)
         self.linear_layer = nn.Linear(2 * _HIDDEN, len(labels))
 
+    def start_with_long_memory(self) -> None:
+        """Set the gates to keep what they have read (chrono initialisation; Tallec and Ollivier 2018).
+
+        At torch's defaults the final states know only a text's last words, and articles teach them nothing.
+        """
+        for bias in (self.lstm_layer.bias_ih_l0, self.lstm_layer.bias_ih_l0_reverse):
+            admit, keep, _, _ = torch.as_tensor(bias).data.chunk(4)
+            admit.copy_(-keep.uniform_(1, MAX_TOKENS - 1).log_())
+
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor, **_: Any) -> SimpleNamespace:
         if attention_mask.all():
             _, ((onward, backward), _) = self.lstm_layer(self.embedding_layer(input_ids))

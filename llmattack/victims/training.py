@@ -3,8 +3,9 @@
 import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
+from statistics import median
 from typing import Any
 
 import torch
@@ -36,6 +37,8 @@ class _Defaults:
 
 
 _BILSTM, _TRANSFORMER = _Defaults(3, 1e-3, 32, least_steps=150), _Defaults(2, 3e-5, 16)
+_BILSTM_ON_LONG_TEXTS = replace(_BILSTM, learning_rate=5e-3)
+_LONG_TOKENS = 128  # of the median text
 
 
 def _untrained(settings: TrainSettings, labels: Sequence[str]) -> tuple[Any, Any]:
@@ -70,17 +73,22 @@ def _batches(lengths: Sequence[int], size: int, rng: random.Random) -> list[list
 
 class Trainer:
     def __init__(
-        self, settings: TrainSettings, labels: Sequence[str], rows: int, device: torch.device
+        self, settings: TrainSettings, labels: Sequence[str], rows: Sequence[Labelled], device: torch.device
     ) -> None:
         torch.manual_seed(settings.seed)
         model, self.tokenizer = _untrained(settings, labels)
         self.model = model.to(device)
         self._device = device
         self._seed = settings.seed
+        self._encodings, self._wanted = self._encode(rows), [label for _, label in rows]
+        self._lengths = [len(encoding["input_ids"]) for encoding in self._encodings]
         defaults = _BILSTM if settings.arch == "bilstm" else _TRANSFORMER
+        if settings.arch == "bilstm" and median(self._lengths) > _LONG_TOKENS:
+            defaults = _BILSTM_ON_LONG_TEXTS
+            model.start_with_long_memory()
         self.learning_rate = settings.learning_rate or defaults.learning_rate
         self.batch_size = settings.batch_size or defaults.batch_size
-        steps = ceil(rows / self.batch_size)
+        steps = ceil(len(rows) / self.batch_size)
         self.epochs = settings.epochs or max(defaults.epochs, ceil(defaults.least_steps / steps))
         mixed = settings.precision == "auto" and settings.arch != "bilstm"
         self.precision = "bf16" if mixed and fastest_precision(device) == "bf16" else "full"
@@ -95,17 +103,16 @@ class Trainer:
         ).logits
         return logits.float()
 
-    def fit(self, rows: Sequence[Labelled], progress: Progress) -> None:
-        encodings, rng = self._encode(rows), random.Random(self._seed)
-        lengths = [len(encoding["input_ids"]) for encoding in encodings]
+    def fit(self, progress: Progress) -> None:
+        lengths, rng = self._lengths, random.Random(self._seed)
         batches = [batch for _ in range(self.epochs) for batch in _batches(lengths, self.batch_size, rng)]
         optimiser = torch.optim.AdamW(self.model.parameters(), self.learning_rate, fused=True)
         schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
         self.model.train()
         for batch in progress(batches):
             with torch.autocast(self._device.type, torch.bfloat16, enabled=self.precision == "bf16"):
-                logits = self._logits([encodings[row] for row in batch])
-            wanted = torch.tensor([rows[row][1] for row in batch], device=self._device)
+                logits = self._logits([self._encodings[row] for row in batch])
+            wanted = torch.tensor([self._wanted[row] for row in batch], device=self._device)
             torch.nn.functional.cross_entropy(logits, wanted).backward()
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
             optimiser.step()
