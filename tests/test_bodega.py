@@ -140,6 +140,18 @@ def test_a_malformed_submission(cli, content, cause):
     cli("score", "s.tsv").refused(2, cause)
 
 
+def test_a_study_compares_only_the_cells_with_the_most_rows(cli, bleurt):
+    write_rows("rows.csv", map(review, range(4)))
+    Path("grid.toml").write_text(
+        f'run = {{ data = "rows.csv" }}\nscore = {{ semantic_model = "{bleurt[0]}" }}\n'
+        f'victims = {{ weights = "{VICTIM}" }}\nattacks = {{ few = {{ attack = "hg1", limit = 1 }} }}\n'
+        '[[grid]]\ntasks = ["A"]\nvictims = ["weights"]\nattacks = ["few", "hg1", "hg2"]\n'
+    )
+    assert "can't be compared" not in cli("study", "grid.toml", "--out", "out").err
+    assert "| few | 1 |" in Path("out/study.md").read_text()
+    assert "hg2" in Path("out/runs/A/weights/report.html").read_text()
+
+
 def test_a_study_goes_on_past_a_failed_cell_and_resumes(cli, bleurt):
     Path("data/A").mkdir(parents=True)
     write_rows("data/A/rows.csv", [("<b>good</b> | thing", 1), *map(review, range(4))])

@@ -15,7 +15,7 @@ from llmattack.api.scoring import score_run
 from llmattack.api.training import ensure_trained
 from llmattack.errors import InputError, ModelError, describe
 from llmattack.evaluation.semantic import SemanticModel
-from llmattack.evaluation.study import Outcome, group_report, groups, write_study
+from llmattack.evaluation.study import Outcome, group_report, groups, on_most_rows, write_study
 from llmattack.records.folder import locked
 from llmattack.records.grid import Cell, grid_path, read_grid
 
@@ -63,7 +63,7 @@ def study(
             gc.collect()  # the next cell's models need the room
         comparisons: dict[tuple[str, str], dict[str, Any]] = {}
         for key, group in groups(outcomes).items():
-            runs = [each.run.folder for each in group if each.run]
+            runs = [each.run.folder for each in on_most_rows(group) if each.run]
             try:
                 if runs[1:]:
                     comparisons[key] = compare(*runs, out=folder / group_report(*key))

@@ -40,6 +40,12 @@ def groups(outcomes: Sequence[Outcome]) -> dict[tuple[str, str], list[Outcome]]:
     return found
 
 
+def on_most_rows(group: Sequence[Outcome]) -> list[Outcome]:
+    """The finished cells that can be compared. A slow attack may have been given fewer rows."""
+    sized = [(each.run.manifest["data"]["chosen"], each) for each in group if each.run]
+    return [each for rows, each in sized if rows == max(rows for rows, _ in sized)]
+
+
 def group_report(task: str, victim: str) -> str:
     return f"runs/{task}/{victim}/report.html"
 
@@ -91,12 +97,13 @@ def models_note(outcomes: Sequence[Outcome]) -> str:
 
 
 def _notes(group: Sequence[Outcome]) -> list[str]:
+    rivals = on_most_rows(group)
     scored = [
-        (each.score["bodega"], each.cell.attack) for each in group if each.score and each.score["bodega"]
+        (each.score["bodega"], each.cell.attack) for each in rivals if each.score and each.score["bodega"]
     ]
     best = [attack for score, attack in scored if score == max(scored)[0]]
     failures = [f"{each.cell.attack} failed: {each.failure}" for each in group if each.failure]
-    return [f"Best BODEGA score: {' and '.join(best)}."] * bool(scored[1:]) + failures
+    return [f"Best BODEGA score: {' and '.join(best)}."] * bool(best and rivals[1:]) + failures
 
 
 def _example(outcomes: Sequence[Outcome], task: str) -> _Section:
