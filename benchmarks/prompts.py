@@ -18,7 +18,7 @@ from llmattack.prompts.templates import BUILT_IN, Prompt
 from llmattack.records.data import open_data
 from llmattack.records.replies import ReplyBuffer
 from llmattack.records.settings import DataSettings, LLMSettings
-from llmattack.text import Candidate, words_of
+from llmattack.text import Candidate, Inquiry, words_of
 
 ROWS = 30  # one word of each
 
@@ -32,17 +32,18 @@ def main(data):
         )
     settings = LLMSettings(prompt=list(BUILT_IN), decode=["topk", "json", "text"])
     choices = llm_choices(settings)
-    backend = load_backend(choices[0], settings, choose_precision(settings))
+    precision = choose_precision(settings)
     print(
         "| Prompt | Decoding | Substitutes a word | That pass the guard | Words with one | Seconds a word |"
     )
     print("|---" * 6 + "|")
     for choice in choices:
+        backend = load_backend(choice, settings, precision)
         thesaurus, start = (
             Thesaurus(backend, choice, Prompt(choice.prompt), ReplyBuffer([])),
             time.perf_counter(),
         )
-        answers = thesaurus([original.context(word) for original, word in asked])
+        answers = thesaurus([Inquiry(original.context(word)) for original, word in asked])
         seconds = time.perf_counter() - start
         pairs = {
             (original.original[0], original.plus(mended(original, word, form)).texts[0]): word

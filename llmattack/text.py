@@ -79,6 +79,13 @@ class Context(NamedTuple):
         return self.before + self.word + self.after
 
 
+class Inquiry(NamedTuple):
+    """A word whose substitutes a search needs now, and those that it will ask about next if it goes on."""
+
+    context: Context
+    upcoming: Iterable[Context] = ()
+
+
 @dataclass(frozen=True)
 class Candidate:
     """The original texts and edits to them, which are in order and don't overlap."""

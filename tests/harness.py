@@ -22,7 +22,7 @@ def _near(word):
 
 
 SERVICES = {
-    LLM: lambda context: (_near(context.word), _TOKENS),
+    LLM: lambda asked: (_near(asked.context.word), _TOKENS),
     "guard": lambda question: list(range(len(question.options))),
     "vectors": _near,
     "wordnet": _near,

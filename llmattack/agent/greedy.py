@@ -6,7 +6,11 @@ from llmattack.agent.recipe import Recipe
 
 def greedy(target: Target, recipe: Recipe) -> Steps[None]:
     current = Trial(target.original, target.verdict)
-    for word in (yield from recipe.ranking(target)):
+    words = yield from recipe.ranking(target)
+    target.upcoming.extend(word for word in words if recipe.substituter and recipe.replaceable(target, word))
+    for word in words:
+        if word in target.upcoming:
+            target.upcoming.remove(word)
         substitutes = yield from recipe.substitutes(target, current.candidate, word)
         variants = recipe.lookalikes.sample(target, current.candidate, word) if recipe.lookalikes else []
         flip, missed = yield from try_until_flip(substitutes + variants)

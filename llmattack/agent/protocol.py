@@ -17,7 +17,7 @@ from llmattack.text import FIELDS, Candidate, Word, words_of
 ResultT = TypeVar("ResultT")
 
 LLM = "llm"
-"""The service that answers a `Context` with a `Suggestion`."""
+"""The service that answers an `Inquiry` with a `Suggestion`."""
 
 
 class Verdict(NamedTuple):
@@ -72,6 +72,8 @@ class Target:
     """Counts that end up in the row."""
     memory: dict[Hashable, Any] = field(default_factory=dict)
     """What a recipe's parts keep between their calls."""
+    upcoming: list[Word] = field(default_factory=list)
+    """The words whose substitutes come next, where the search knows that beforehand."""
 
     @cached_property
     def words(self) -> list[Word]:

@@ -3,12 +3,13 @@
 from llmattack.agent.guard.rewrites import mended
 from llmattack.agent.protocol import LLM, Steps, Target, ask
 from llmattack.lexicon import inflected_like
-from llmattack.text import SYNONYM, Candidate, Word, match_case
+from llmattack.text import SYNONYM, Candidate, Inquiry, Word, match_case
 
 
 def synonyms(target: Target, current: Candidate, word: Word) -> Steps[list[Candidate]]:
     """With the guard off they go in as the LLM wrote them, as in the paper. With it on, they are fitted."""
-    substitutes, reply = yield from ask(LLM, target.original.context(word))
+    context = target.original.context
+    substitutes, reply = yield from ask(LLM, Inquiry(context(word), map(context, target.upcoming)))
     target.usage.update(
         llm_calls=1,
         prompt_tokens=reply["prompt_tokens"],

@@ -11,7 +11,7 @@ from llmattack.llm.thesaurus import Messages, Suggestion, Thesaurus
 from llmattack.prompts.templates import Prompt
 from llmattack.records.replies import ReplyBuffer
 from llmattack.records.settings import LLMChoice, LLMSettings
-from llmattack.text import Candidate, words_in
+from llmattack.text import Candidate, Inquiry, words_in
 
 
 class Exchange(NamedTuple):
@@ -32,12 +32,12 @@ def try_prompts(word: str, sentence: str, settings: LLMSettings) -> Iterator[Exc
     backends = {}
     with Servers(settings, Path("vllm.log")) as servers:
         for choice in map(servers.serving, choices):
-            key = (choice.model, choice.base_url)
+            key = choice.backend_key
             if key not in backends:
                 precision = "full" if choice.base_url else choose_precision(settings)
                 backends = {key: load_backend(choice, settings, precision)}
             thesaurus = Thesaurus(backends[key], choice, prompts[choice.prompt], ReplyBuffer([]))
-            (answer,) = thesaurus([context])
+            (answer,) = thesaurus([Inquiry(context)])
             if isinstance(answer, Exception):
                 raise answer if isinstance(answer, LLMAttackError) else ModelError(describe(answer))
             yield Exchange(choice, thesaurus.messages(context), answer)

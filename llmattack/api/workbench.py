@@ -39,7 +39,7 @@ class Workbench:
         self._precision = precision
         self._victim_precision = precision if approximate else "full"
         self._probed: Oracle | None = None
-        self._backends: dict[tuple[str, str | None], LLMBackend] = {}
+        self._backends: dict[Hashable, LLMBackend] = {}
         self._services: dict[Loader, Service] = {}
 
     def builder(self, rules: Rules, prompt: Prompt | None, workers: int) -> Callable[[Replies], Engine]:
@@ -96,7 +96,7 @@ class Workbench:
         return matched
 
     def _backend(self, choice: LLMChoice) -> LLMBackend:
-        key = (choice.model, choice.base_url)
+        key = choice.backend_key
         if key not in self._backends:
             self._backends.clear()  # one LLM at a time
             self._backends[key] = load_backend(choice, self._settings, self._precision)

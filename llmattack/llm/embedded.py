@@ -46,23 +46,26 @@ def _reply(text: str, reason: str, read: int, written: int) -> AIMessage:
     )
 
 
-def _loops(tokens: Tokens) -> bool:
-    """Whether the latest tokens hold nothing new. Greedy decoding doesn't leave such a loop."""
-    return len(tokens) > _LOOP_TOKENS and set(tokens[-_LOOP_TOKENS:]) <= set(tokens[:-_LOOP_TOKENS])
+def _loops(tokens: Tokens, numerals: set[int]) -> bool:
+    """Whether the latest tokens hold nothing new but a list's numbers. Greedy decoding won't recover."""
+    earlier = numerals.union(tokens[:-_LOOP_TOKENS])
+    return len(tokens) > _LOOP_TOKENS and earlier.issuperset(tokens[-_LOOP_TOKENS:])
 
 
 class EmbeddedBackend:
-    def __init__(self, name: str, device: torch.device, precision: str) -> None:
+    def __init__(self, name: str, device: torch.device, precision: str, writes: bool) -> None:
+        """`writes` says that it will generate whole replies. Lean weights would take twice as long there."""
         self._tokenizer = hub.load_tokenizer(name)
         if not self._tokenizer.chat_template:
             raise InputError(f"{name} has no chat template. Give --model an instruction-tuned model.")
-        if precision == "full":
+        if precision == "full" and not writes:
             model = widen(hub.load_model(AutoModelForCausalLM, name, dtype="auto"), device)
         else:
             model = hub.load_model(AutoModelForCausalLM, name, dtype=DTYPES[precision])
         self.provenance = hub.provenance(name) | {"backend": "transformers"}
         ends = model.generation_config.eos_token_id
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        self._numerals = set(self._tokenizer.convert_tokens_to_ids([str(number) for number in range(11)]))
         self._vocabulary = model.config.get_text_config().vocab_size
         self._decoder = Decoder(prepare(model, device), device)
         tokens = 768 if device.type == "cpu" else 8192
@@ -142,7 +145,7 @@ class EmbeddedBackend:
         def finished(row: int, tokens: Tokens) -> bool:
             if matchers:
                 matchers[row].consume_token(tokens[-1])
-            return tokens[-1] in self._ends or _loops(tokens)
+            return tokens[-1] in self._ends or _loops(tokens, self._numerals)
 
         outputs = self._decoder.generate(state, MAX_TOKENS[decode], finished, restrict if matchers else None)
         return [

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from llmattack.llm.backend import LLMBackend
@@ -10,9 +11,12 @@ from llmattack.prompts.parser import parse_reply
 from llmattack.prompts.templates import Prompt, answer_start
 from llmattack.records.replies import Replies, Reply
 from llmattack.records.settings import LLMChoice
-from llmattack.text import Context
+from llmattack.text import Context, Inquiry
 
 Messages = list[tuple[str, str]]
+
+# The embedded model writes this many replies in about twice the time of one.
+_FULL_BATCH = 32
 
 
 class Suggestion(NamedTuple):
@@ -26,6 +30,7 @@ class Thesaurus:
         self._choice = choice
         self._prompt = prompt
         self._replies = replies
+        self._fill_to = _FULL_BATCH if choice.backend == "transformers" and choice.writes else 0
 
     def messages(self, context: Context) -> Messages:
         # No system message: Mistral's chat template has no place for one.
@@ -34,18 +39,28 @@ class Thesaurus:
             messages.append(("assistant", answer_start(context.word)))
         return messages
 
-    def __call__(self, contexts: Sequence[Context]) -> list[Suggestion | Exception]:
+    def __call__(self, inquiries: Sequence[Inquiry]) -> list[Suggestion | Exception]:
         """Substitutes for each word, or what went wrong. No prompt is sent twice."""
-        keys, new = [], {}
-        for context in contexts:
+        new: dict[str, tuple[Context, Messages]] = {}
+
+        def request(context: Context) -> str:
             messages = self.messages(context)
-            request = json.dumps([self._choice.model, self._choice.decode, messages])
-            keys.append(hashlib.sha256(request.encode()).hexdigest()[:32])
-            if self._replies.get(keys[-1]) is None:
-                new[keys[-1]] = (context, messages)
+            whole = json.dumps([self._choice.model, self._choice.decode, messages])
+            key = hashlib.sha256(whole.encode()).hexdigest()[:32]
+            if self._replies.get(key) is None:
+                new[key] = (context, messages)
+            return key
+
+        keys = [request(each.context) for each in inquiries]
+        # When few rows are left, their next words take the places that would stay empty.
+        for context in filter(None, chain.from_iterable(zip_longest(*(each.upcoming for each in inquiries)))):
+            if not 0 < len(new) < self._fill_to:
+                break
+            request(context)
         failures = self._ask(new)
         return [
-            failures.get(key) or self._suggestion(key, each) for key, each in zip(keys, contexts, strict=True)
+            failures.get(key) or self._suggestion(key, each.context)
+            for key, each in zip(keys, inquiries, strict=True)
         ]
 
     def _ask(self, requests: dict[str, tuple[Context, Messages]]) -> dict[str, Exception]:

@@ -1,0 +1,55 @@
+"""Which prompts reach the chat model."""
+
+from types import SimpleNamespace
+
+import pytest
+from langchain_core.messages import AIMessage
+
+from llmattack.llm.embedded import _loops
+from llmattack.llm.thesaurus import Thesaurus
+from llmattack.prompts.templates import Prompt
+from llmattack.records.replies import ReplyBuffer
+from llmattack.records.settings import LLMChoice
+from llmattack.text import Context, Inquiry
+
+WORDS = [Context(f"Sentence {number} is ", "big", ".") for number in range(100)]
+
+
+def thesaurus_and_batches(backend, decode):
+    batches = []
+
+    def answer(prompts, **_):
+        batches.extend([len(prompts)] if prompts else [])
+        return enumerate(AIMessage("large, huge") for _ in prompts)
+
+    model = SimpleNamespace(chat=lambda *_: SimpleNamespace(batch_as_completed=answer))
+    choice = LLMChoice("model", backend, None, "context", decode)
+    return Thesaurus(model, choice, Prompt("context"), ReplyBuffer([])), batches
+
+
+@pytest.mark.parametrize(
+    ("backend", "decode", "wanted"),
+    [("transformers", "text", [32, 8]), ("transformers", "topk", [1] * 40), ("vllm", "text", [1] * 40)],
+)
+def test_only_embedded_writing_looks_ahead(backend, decode, wanted):
+    thesaurus, batches = thesaurus_and_batches(backend, decode)
+    for place in range(40):
+        (answer,) = thesaurus([Inquiry(WORDS[place], WORDS[place + 1 : 40])])
+        assert answer.substitutes == ["large", "huge"]
+    assert batches == wanted
+
+
+def test_a_full_batch_takes_no_upcoming_word():
+    thesaurus, batches = thesaurus_and_batches("transformers", "text")
+    thesaurus([Inquiry(word, WORDS[40:]) for word in WORDS[:40]])
+    assert batches == [40]
+
+
+def test_a_lists_numbers_do_not_hide_a_loop():
+    numerals = set(range(10))
+
+    def numbered(item):
+        return [token for number in range(1, 10) for token in (number, 20, item(number), 21)]
+
+    assert _loops(numbered(lambda number: 30), numerals)
+    assert not _loops(numbered(lambda number: 30 + number), numerals)
