@@ -14,6 +14,7 @@ _BULLET = regex.compile(r"\s*(?:[-*•+]\s|\d+[.)])\s*")
 _GLOSS = regex.compile(r"\s*(?:[:(]|\s[-–—]\s).*")
 _QUOTED = regex.compile(r"""["“]([^"“”\n]*)["”]|\*\*([^*\n]+)\*\*|(?<!\w)['‘](\p{L}+)['’](?!\w)""")
 _SEPARATOR = regex.compile(r"\s*[,;/]\s*(?:(?:and|or)\s+)?|\s+(?:and|or)\s+")
+_UNFINISHED = regex.compile(r"(?r)(?:\b(?!(?:and|or) )\w[\w'’-]* *)+\Z")
 _DRESSING = " \t\"“”'‘’*_`.,"
 
 
@@ -58,13 +59,13 @@ def _line_items(line: str) -> list[str]:
 def parse_reply(reply: str, word: str, *, cut_off: bool = False) -> list[str]:
     """The single words that a reply offers, in its order and in the case of `word`.
 
-    The word itself, repeats, phrases and prose are dropped. So is the last word of a reply that was
-    cut off, since it may be a piece of one.
+    The word itself, repeats, phrases and prose are dropped. So is the last item of a reply that was
+    cut off, since it may be a piece of a word or the start of a phrase.
     """
     items = _json_items(reply)
     if items is None:
         if cut_off:
-            reply = regex.sub(r"(?r)[\w'’-]+\Z", "", reply)
+            reply = _UNFINISHED.sub("", reply)
         items = [item for line in reply.splitlines() for item in _line_items(line)]
     original = word.casefold()
     words = (item.strip() for item in items)
