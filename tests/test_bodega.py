@@ -1,4 +1,5 @@
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from transformers import RemBertConfig, RemBertForSequenceClassification
 
 from llmattack.evaluation.bodega import bodega, character_score, sentence_pairs
 from llmattack.evaluation.semantic import SemanticModel
+from llmattack.evaluation.statistics import score_interval
 from llmattack.records.submission import Entry
 from tests.conftest import VICTIM, review, write_rows
 
@@ -25,6 +27,21 @@ HEADER = "succeeded\tnum_queries\toriginal_text\tmodified_text\t\n"
 )
 def test_the_character_score(original, modified, expected):
     assert character_score(original, modified) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("rows", "rate"), [(5, 0.2), (5, 0.8), (25, 0.05), (25, 0.5), (25, 0.95)])
+def test_the_scores_interval_holds_the_truth_on_few_rows(rows, rate):
+    rng, held = random.Random(0), 0
+    for _ in range(300):
+        scores = [rng.uniform(0.7, 1) for _ in range(rows) if rng.random() < rate]
+        low, high = score_interval(scores, rows)
+        held += low <= rate * 0.85 <= high
+    assert 0.9 <= held / 300 < 1
+
+
+def test_the_scores_interval_is_no_point_without_successes():
+    assert score_interval([], 5) == pytest.approx((0, 0.4345), abs=1e-4)
+    assert score_interval([], 0) is None
 
 
 def test_sentences_are_paired_by_task():

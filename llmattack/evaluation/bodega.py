@@ -7,7 +7,7 @@ from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
-from llmattack.evaluation.statistics import mean_interval, wilson
+from llmattack.evaluation.statistics import score_interval, wilson
 from llmattack.records.submission import Entry
 from llmattack.text import sentences_in
 
@@ -54,12 +54,10 @@ def bodega(entries: Sequence[Entry], task: str | None, similarity: Similarity) -
     scores = dict(zip(distinct, similarity(distinct) if distinct else [], strict=True))
     semantic = [fmean(min(max(scores[pair], 0), 1) for pair in each) for each in pairs]
     character = [character_score(*success) for success in successes]
-    products = [a * b for a, b in zip(semantic, character, strict=True)] + [0.0] * (
-        len(entries) - len(successes)
-    )
+    products = [a * b for a, b in zip(semantic, character, strict=True)]
     return {
-        "bodega": _mean(products),
-        "bodega_interval": mean_interval(products),
+        "bodega": sum(products) / len(entries) if entries else None,
+        "bodega_interval": score_interval(products, len(entries)),
         "success_rate": len(successes) / len(entries) if entries else None,
         "success_interval": wilson(len(successes), len(entries)),
         "semantic": _mean(semantic),

@@ -1,7 +1,8 @@
-"""Intervals and tests for success rates, all at 95%."""
+"""Intervals and tests for success rates and scores, all at 95%."""
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 
 from scipy import stats
 
@@ -50,10 +51,26 @@ def paired_interval(both: int, only_first: int, only_second: int, neither: int) 
     return p - q - reach(p - one[0], other[1] - q), p - q + reach(one[1] - p, q - other[0])
 
 
-def mean_interval(values: Sequence[float]) -> tuple[float, float] | None:
+def _mean_interval(values: Sequence[float]) -> tuple[float, float]:
     """Student's interval of the mean of scores that lie between 0 and 1."""
     if len(values) < 2:
-        return None
-    mean = sum(values) / len(values)
+        return 0, 1
     reach = float(stats.t.ppf(1 - ALPHA / 2, len(values) - 1) * stats.sem(values))
-    return max(mean - reach, 0), min(mean + reach, 1)
+    return max(fmean(values) - reach, 0), min(fmean(values) + reach, 1)
+
+
+def score_interval(scores: Sequence[float], total: int) -> tuple[float, float] | None:
+    """The interval of a mean over `total` rows, where the successes have these scores and the rest 0.
+
+    It joins Wilson's interval of the rate to Student's of the successes' mean. Student's over all rows
+    would be far too narrow when none of a few rows failed, and a point when all did.
+    """
+    rates = wilson(len(scores), total)
+    if rates is None or not scores:
+        return rates
+    rate, mean = len(scores) / total, fmean(scores)
+    down, up = (
+        math.hypot(mean * (other_rate - rate), rate * (other_mean - mean))
+        for other_rate, other_mean in zip(rates, _mean_interval(scores), strict=True)
+    )
+    return max(rate * mean - down, 0), min(rate * mean + up, rates[1])
