@@ -19,7 +19,7 @@ from llmattack.agent.guard.judge import Judge
 from llmattack.agent.guard.rewrites import as_candidate, rewrites_of
 from llmattack.agent.guard.score import DEFAULT_THRESHOLD, Calibration, Signals
 from llmattack.api.guarding import lawful_rewrites
-from llmattack.evaluation.statistics import wilson
+from llmattack.statistics import wilson
 
 WEIGHED = [name for name in Signals._fields if name != "form"]
 SHUFFLES = 10

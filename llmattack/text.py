@@ -4,10 +4,10 @@ A candidate is the original plus span edits. A text is split into words once and
 again, so nothing outside an edit can change.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -93,15 +93,20 @@ class Candidate:
     original: Texts
     edits: tuple[Edit, ...] = ()
 
-    @cached_property
+    @property
     def texts(self) -> Texts:
+        """Spelled out on each call: a search holds hundreds of candidates of a text that may be long."""
         return tuple(
             self.passage(field, 0, len(text)) for field, text in zip(FIELDS, self.original, strict=False)
         )
 
     @property
     def char_edits(self) -> int:
-        return sum(map(Levenshtein.distance, self.original, self.texts))
+        hint = len(self.edits)  # with one, the time follows the distance and not the length squared
+        return sum(
+            Levenshtein.distance(old, new, score_hint=hint)
+            for old, new in zip(self.original, self.texts, strict=True)
+        )
 
     def source(self, field: str) -> str:
         return self.original[FIELDS.index(field)]
@@ -117,15 +122,18 @@ class Candidate:
 
     def plus(self, *edits: Edit) -> "Candidate":
         """Add edits. Each takes the place of the present ones that it overlaps."""
-        kept = [old for old in self.edits if not any(old.overlaps(new) for new in edits)]
-        return Candidate(self.original, tuple(sorted([*kept, *edits])))
+        added = Candidate(self.original, tuple(sorted(edits)))
+        kept = [old for old in self.edits if not added.edit_at(old)]
+        return Candidate(self.original, tuple(sorted([*kept, *added.edits])))
 
     def minus(self, *edits: Edit) -> "Candidate":
         gone = set(edits)
         return Candidate(self.original, tuple(edit for edit in self.edits if edit not in gone))
 
-    def edit_at(self, word: Word) -> Edit | None:
-        return next((edit for edit in self.edits if edit.overlaps(word)), None)
+    def edit_at(self, span: Word | Edit) -> Edit | None:
+        """The last edit that overlaps a span."""
+        place = bisect_left(self.edits, (span.field, span.end))
+        return self.edits[place - 1] if place and self.edits[place - 1].overlaps(span) else None
 
     def context(self, word: Word) -> Context:
         """The original word in its sentence, as the other edits leave it."""

@@ -89,7 +89,9 @@ def data():
 @pytest.fixture
 def attack(cli, data):
     """`llmattack run` on the reviews, with the word-weight victim unless another is given."""
-    return lambda *more: cli("run", "--data", data, "--victim", VICTIM, *more)
+    return lambda *more: cli(
+        "run", "--data", data, *() if "--victim" in more else ("--victim", VICTIM), *more
+    )
 
 
 def rows_in(folder):

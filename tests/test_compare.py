@@ -1,6 +1,6 @@
 import pytest
 
-from llmattack.evaluation.statistics import holm, mcnemar, paired_interval, wilson
+from llmattack.statistics import holm, mcnemar, paired_interval, wilson
 from tests import victims
 from tests.conftest import review, write_rows
 

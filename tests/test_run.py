@@ -157,3 +157,15 @@ def test_two_ray_workers_give_the_rows_of_one_process_though_one_is_killed(attac
     assert ended.returncode == 0, ended.stderr
     assert json.loads(ended.stdout)["rows"] == 30
     assert not Path("flag").exists() and rows_in("spread") == rows_in("alone")
+
+
+def test_a_sample_that_selection_thins_out_is_counted(attack):
+    assert "before --select" not in attack(*GLYPHS, "--sample", 12).err
+    ended = attack(*GLYPHS, "--sample", 12, "--select", "positive", "--json")
+    assert f"left {ended.json['attacked']} of 12" in ended.err and ended.json["attacked"] < 12
+
+
+def test_no_repeated_flag_is_dropped_in_silence(attack):
+    attack(*GLYPHS, "--victim", VICTIM, "--victim", f"{victims.__file__}:labels").refused(2, "--victim")
+    ended = attack(*GLYPHS, "--limit", 2, "--limit", 3, "--json")
+    assert ended.json["rows"] == 3 and "--limit is given more than once" in ended.err

@@ -1,12 +1,13 @@
 import random
 
 import pytest
+from rapidfuzz.distance import Levenshtein
 
 from llmattack.agent import glyphs
 from llmattack.agent.strict_glyphs import STRICT
 from llmattack.normaliser import normalise
 from tests import victims
-from tests.harness import SERVICES, attack_one, guard_that
+from tests.harness import SERVICES, attack_one, attack_rows, guard_that
 
 
 def recording(victim, seen):
@@ -142,3 +143,57 @@ def test_bae_inserts():
         attack="bae",
     )
     assert row.adversarial_text == "a awful nice thing" and row.edits[0].kind == "insertion"
+
+
+HARD_ROWS = [
+    f"{'nice ' * extra}{word} thing, as many people around here have said"
+    for word in ("great", "poor and slow and awful and nice")
+    for extra in range(3)
+]
+
+
+def needle(texts):
+    """Only one spelling of one word gives way, so it takes a patient search."""
+    return [
+        int("аround" not in text or (not text.replace("аround", "").isascii() and "sаid" in text))
+        for text in texts
+    ]
+
+
+@pytest.mark.parametrize("answers", [([1.0, 0.0], [0.0, 1.0]), ([0.8, 0.2], [0.1, 0.9])])
+@pytest.mark.parametrize("victim", [victims.labels, needle])
+def test_scores_that_never_move_are_labels(answers, victim):
+    bare = attack_rows(HARD_ROWS, victim, attack="homoglyph")
+    scored = attack_rows(
+        HARD_ROWS, lambda texts: [answers[each] for each in victim(texts)], attack="homoglyph"
+    )
+    assert [row.status for row in scored] == [row.status for row in bare] and bare[0].succeeded
+    if 0.0 in answers[0]:
+        assert scored == bare
+
+
+def test_a_certain_score_that_moves_is_still_used():
+    def rounded(texts):
+        return [round(p, 2) for _, p in victims.scores(texts)]
+
+    text = "great great thing " + "and so on " * 3
+    assert attack_one(text, rounded, attack="homoglyph").succeeded
+
+
+@pytest.mark.parametrize("search", ["paper", "adaptive"])
+def test_the_baselines_keep_their_caps_under_any_search(search):
+    def most(name, text):
+        seen = []
+        victim = recording(
+            lambda texts: [0.9 - 0.005 * Levenshtein.distance(text, each) ** 0.5 for each in texts], seen
+        )
+        attack_one(text, victim, attack=name, search=search)
+        return [each for each in seen if "[" not in each and len(each.split()) == len(text.split())]
+
+    text = " ".join(["house"] * 40)
+    assert 27 <= max(Levenshtein.distance(text, each) for each in most("deepwordbug", text)) <= 30
+    changed = most("bert-attack", "house the " * 5)
+    assert min(each.count("house") for each in changed) == 0 and all(
+        each.count("the") == 5 for each in changed
+    )
+    assert min(each.count("house") for each in most("bert-attack", "house " * 10)) == 5

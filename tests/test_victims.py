@@ -4,7 +4,9 @@ import pytest
 import torch
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
+from transformers import BertConfig, BertForSequenceClassification, BertTokenizer, pipeline
 
 import llmattack
 from llmattack.inference.batching import Batcher
@@ -79,3 +81,68 @@ def test_a_batch_halves_when_memory_runs_out():
     items = ["abc"] * 10 + ["a" * 5, "a"]
     assert Batcher(4, 100).run(items, len, forward) == [(item, 8 if len(item) > 4 else 4) for item in items]
     assert max(sizes) <= 3
+
+
+def spelling(respelled):
+    return lambda texts: ["spam" if text.isascii() else respelled for text in texts]
+
+
+@pytest.mark.parametrize("name", ["homoglyph", "hg1"])
+@pytest.mark.parametrize(
+    ("respelled", "status"),
+    [
+        ("Spam", "failed"),
+        (" SPAM\n", "failed"),
+        ("Spam.", "error"),
+        ('"spam"', "error"),
+        ("ham", "succeeded"),
+    ],
+)
+def test_a_label_that_is_spelled_otherwise_is_no_flip(name, respelled, status):
+    (row,) = llmattack.run(text="Claim a prize", victim=spelling(respelled), attack=name).rows()
+    assert row.status == status
+
+
+@pytest.fixture
+def independent():
+    torch.manual_seed(0)
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "idiot"]
+    shape = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "initializer_range": 1.0}
+    config = BertConfig(
+        vocab_size=6, id2label={0: "toxic", 1: "threat"}, problem_type="multi_label_classification", **shape
+    )
+    tokenizer = BertTokenizer(vocab={word: index for index, word in enumerate(words)})
+    return pipeline("text-classification", BertForSequenceClassification(config).eval(), tokenizer=tokenizer)
+
+
+def test_a_pipeline_of_independent_labels_needs_one_chosen(independent):
+    with pytest.raises(llmattack.InputError, match="--multi-label one of: toxic, threat"):
+        llmattack.run(text="idiot", victim=independent, attack="homoglyph")
+    (row,) = llmattack.run(text="idiot", victim=independent, attack="homoglyph", multi_label="threat").rows()
+    (p,) = (each["score"] for each in independent("idiot", top_k=None) if each["label"] == "threat")
+    assert row.predicted == (p > 0.5) and row.margin == pytest.approx(abs(math.log(p / (1 - p))), abs=0.01)
+
+
+def test_so_does_scikit_learns():
+    model = make_pipeline(CountVectorizer(), OneVsRestClassifier(LogisticRegression()))
+    model.fit(["good", "poor", "good poor", "day"], [[1, 0], [0, 1], [1, 1], [0, 0]])
+    with pytest.raises(llmattack.InputError, match="--multi-label"):
+        llmattack.run(text="good", victim=model, attack="homoglyph")
+
+
+def test_a_victim_that_gives_one_label_to_everything_gets_a_warning(data, caplog):
+    best = [{"label": "toxic", "score": 0.01}]
+    llmattack.run(data, lambda texts: best * len(texts), attack="homoglyph", ignore_labels=True, budget=3)
+    assert "'toxic' to every text" in caplog.text
+
+
+def test_selecting_class_1_needs_to_know_which_that_is():
+    data = write_rows("rows.csv", [("a good thing", "fine"), ("poor", "bad")])
+
+    def named(texts):
+        return [("bad", "fine")[label] for label in victims.labels(texts)]
+
+    with pytest.raises(llmattack.InputError, match="--labels"):
+        llmattack.run(data, named, attack="homoglyph", select="positive")
+    result = llmattack.run(data, named, attack="homoglyph", select="positive", labels="bad,fine")
+    assert [row.status for row in result.rows()] == ["succeeded", "skipped"]

@@ -3,7 +3,7 @@
 import unicodedata
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 
 from llmattack.agent.glyphs import TABLES
 from llmattack.agent.protocol import Target
@@ -12,6 +12,7 @@ from llmattack.text import HOMOGLYPH, Candidate, Edit, Word
 _VARIANTS = 50
 _DRAWS = 4 * _VARIANTS  # a short word has fewer than 50 variants
 _SINGLE_VARIANTS = 12
+_MOST_PLACES = 200  # more than any language's word has letters
 _LAST_EVERYDAY_LETTER = "\u045f"  # of Latin, Greek and Cyrillic
 
 
@@ -34,13 +35,15 @@ class Lookalikes:
         """The look-alikes for each position that may change. A letter that carries a mark stays."""
         glyphs = TABLES[self.table or target.arm.glyphs or "strict"]
         edge = len(word) if not self.ends_only else 1 if len(word) <= 4 else 2
-        return {
-            place: glyphs(character)
-            for place, (character, following) in enumerate(zip(word, word[1:] + " ", strict=True))
+        spaced = word + " "
+        choices = (
+            (place, glyphs(character))
+            for place, character in enumerate(word)
             if (place < edge or place >= len(word) - edge)
             and glyphs(character)
-            and not unicodedata.category(following).startswith("M")
-        }
+            and not unicodedata.category(spaced[place + 1]).startswith("M")
+        )
+        return dict(islice(choices, _MOST_PLACES))
 
     def one_more(self, target: Target, word: Word, spelled: str) -> list[Edit]:
         """The word as it is `spelled` so far, with one more look-alike. The most varied come first.
@@ -54,7 +57,7 @@ class Lookalikes:
         rounds = zip_longest(*([(place, glyph) for glyph in _sturdiest(choices[place])] for place in places))
         options = list(filter(None, chain.from_iterable(rounds)))
         rare = [option for option in options if option[1] > _LAST_EVERYDAY_LETTER]
-        everyday = [option for option in options if option not in rare]
+        everyday = [option for option in options if option[1] <= _LAST_EVERYDAY_LETTER]
         ordered = [*everyday[:1], *rare[:1], *everyday[1:], *rare[1 : 2 if everyday else None]]
         return [
             word.becomes(spelled[:place] + glyph + spelled[place + 1 :], HOMOGLYPH)

@@ -28,6 +28,8 @@ class Verdict(NamedTuple):
     """That class's logit less the best other's. From a victim that gives labels alone, 1 or -1."""
     logit: float
     probability: float
+    graded: bool = True
+    """False where the answer says no more than its label: it has no scores, or only 0 and 1."""
 
 
 class Trial(NamedTuple):
@@ -66,7 +68,6 @@ class Target:
     verdict: Verdict
     arm: Arm
     rng: random.Random
-    has_scores: bool = True
     reach: tuple[int, ...] | None = None
     usage: Counter[str] = field(default_factory=Counter)
     """Counts that end up in the row."""

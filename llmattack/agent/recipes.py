@@ -32,3 +32,16 @@ RECIPES = {
     "deepwordbug": DEEPWORDBUG,
     "pwws": PWWS,
 }
+
+_KINDS = {
+    "look-alike characters": ("homoglyph", "hybrid", "hg1", "hg2"),
+    "typos": ("deepwordbug",),
+    "other words": ("lexical", "hybrid", "textfooler", "bert-attack", "bae", "pwws"),
+}
+
+
+def coverage(attack: str) -> str:
+    """What an attack tries and what it doesn't, for the gate's message."""
+    tried = [kind for kind, attacks in _KINDS.items() if attack in attacks]
+    others = [f"{kind} (--attack {attacks[0]})" for kind, attacks in _KINDS.items() if kind not in tried]
+    return f"{' and '.join(tried)}. Not tried: {', '.join(others)}, nor any other kind of edit."

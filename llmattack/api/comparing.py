@@ -26,7 +26,10 @@ def finished_runs(folder: str | Path) -> list[Run]:
     runs = folders.find_runs(Path(folder).expanduser())
     for run in runs:
         if run.manifest and not _has_every_row(run):
-            raise InputError(f"{run.folder} is not finished. Give its run command again to finish it.")
+            raise InputError(
+                f"{run.folder} is not finished: it has {run.summary['rows']} of "
+                f"{run.manifest['data']['chosen']} rows. Give its run command again to finish it."
+            )
     return runs
 
 

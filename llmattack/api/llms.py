@@ -26,24 +26,24 @@ def check_available(choices: Iterable[LLMChoice], settings: LLMSettings) -> None
 class Servers(ExitStack):
     """The vLLM server that we started, if any. Asking for another model stops it first."""
 
-    def __init__(self, settings: LLMSettings, log_path: Path) -> None:
+    def __init__(self, log_path: Path) -> None:
         super().__init__()
-        self._settings = settings
         self._log_path = log_path
-        self._running: dict[str, str] = {}
+        self._running: dict[tuple[str, str], str] = {}
 
-    def serving(self, choice: LLMChoice) -> LLMChoice:
+    def serving(self, choice: LLMChoice, settings: LLMSettings) -> LLMChoice:
         """The same choice, with the URL of a running server if it needs one."""
         ours = choice.backend == "vllm" and not choice.base_url
-        if not ours or choice.model not in self._running:
+        key = choice.model, settings.vllm_args
+        if not ours or key not in self._running:
             self.close()
             self._running.clear()
         if not ours:
             return choice
         if not self._running:
-            server = started_server(choice.model, self._settings.vllm_args, self._log_path)
-            self._running[choice.model] = self.enter_context(server).url
-        return replace(choice, base_url=self._running[choice.model])
+            server = started_server(*key, self._log_path)
+            self._running[key] = self.enter_context(server).url
+        return replace(choice, base_url=self._running[key])
 
 
 def load_backend(choice: LLMChoice, settings: LLMSettings, precision: str) -> LLMBackend:

@@ -101,6 +101,14 @@ def victim_difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
     )
 
 
+def same_victim(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """Whether the two claim to have asked one classifier in one way."""
+    read_alike = all(
+        old["settings"][name] == new["settings"][name] for name in ("labels", "multi_label", "threshold")
+    )
+    return read_alike and not victim_difference(old, new)
+
+
 def _differences(old: dict[str, Any], new: dict[str, Any], data: Dataset, done: IdSet) -> list[str]:
     found = [
         f"{flag(name)} was {old['settings'].get(name)!r} and is now {new['settings'][name]!r}"
@@ -129,6 +137,17 @@ def _differences(old: dict[str, Any], new: dict[str, Any], data: Dataset, done: 
         if role != "victim" and before != model:
             found.append(f"the {role} model was {before} and is now {model}")
     return found
+
+
+def check_rows(run: Run, data: Dataset) -> None:
+    """Refuse stored rows that aren't the data's, or that disagree with the stored summary."""
+    examples = iter(data)
+    for row in run.rows() if run.summary["rows"] else ():
+        example = row.status != "error" and next(each for each in examples if each.id == row.id)
+        if example and not all(map(str.__contains__, example.texts, row.texts)):  # a task trims them
+            raise InputError(
+                f"Row {row.id} in {run.folder} is not the data's. Delete its line, and run again."
+            )
 
 
 def check_resumable(folder: Path, manifest: dict[str, Any], data: Dataset, done: IdSet) -> None:

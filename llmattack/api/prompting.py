@@ -30,8 +30,8 @@ def try_prompts(word: str, sentence: str, settings: LLMSettings) -> Iterator[Exc
     prompts = {choice.prompt: Prompt(choice.prompt) for choice in choices}
     check_available(choices, settings)
     backends = {}
-    with Servers(settings, Path("vllm.log")) as servers:
-        for choice in map(servers.serving, choices):
+    with Servers(Path("vllm.log")) as servers:
+        for choice in (servers.serving(each, settings) for each in choices):
             key = choice.backend_key
             if key not in backends:
                 precision = "full" if choice.base_url else choose_precision(settings)

@@ -6,9 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from llmattack.errors import InputError
-from llmattack.evaluation.gate import Check
+from llmattack.evaluation.gate import Check, llm_failed
 from llmattack.records.folder import Run
 from llmattack.records.rows import Row
+
+_FEWEST_REPLIES = 20  # a working model may have nothing to offer for a few words
+
+
+def is_broken(run: Run) -> bool:
+    """Whether the arm's LLM plainly doesn't work."""
+    return llm_failed(run.summary) and run.summary["llm_calls"] >= _FEWEST_REPLIES
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,7 @@ class Result:
     @property
     def exit_status(self) -> int:
         """What the command would exit with."""
-        errors = any(run.summary["errors"] for run in self.runs)
+        errors = any(run.summary["errors"] or is_broken(run) for run in self.runs)
         return max([3 if errors else 0, *(check.exit_status for check in self.checks)])
 
     def _lone(self) -> Run:

@@ -3,28 +3,30 @@
 import hashlib
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from llmattack.agent.recipes import coverage
 from llmattack.api.arms import plan_arms
+from llmattack.api.cautions import caution
 from llmattack.api.comparing import write_reports
 from llmattack.api.llms import Servers, check_available, choose_precision
-from llmattack.api.manifest import check_resumable, describe_arm
+from llmattack.api.manifest import check_resumable, check_rows, describe_arm, same_victim
 from llmattack.api.result import Result, Watcher
 from llmattack.api.workbench import Workbench
 from llmattack.engine.local import RowSource
 from llmattack.engine.referee import Job, Rules
 from llmattack.errors import InputError, LLMAttackError, ModelError, OutageError
 from llmattack.evaluation import gate
-from llmattack.evaluation.summary import write_summary
 from llmattack.prompts.templates import Prompt
 from llmattack.records import folder as folders
 from llmattack.records.data import Dataset, open_data, single_text
+from llmattack.records.files import write_json
 from llmattack.records.folder import IdSet, Run, RunWriter
 from llmattack.records.replies import ReplyLog
 from llmattack.records.settings import Arm, RunSettings
@@ -44,18 +46,27 @@ def run(data: str | Path | None = None, victim: Any = None, **settings: Any) -> 
     probabilities, or a label, for each. Raises InputError or ModelError where the command would stop
     with a message. Rows that end in error and a tripped gate show in `Result.exit_status`.
     """
-    return run_watched(RunSettings.parse({"data": data, "victim": victim, **settings}), Watcher())
+    return run_watched({"data": data, "victim": victim, **settings}, Watcher())
 
 
-def run_watched(settings: RunSettings, watcher: Watcher) -> Result:
+def run_watched(values: Mapping[str, Any], watcher: Watcher, servers: Servers | None = None) -> Result:
+    """`servers` outlive the run, for a caller that has more to come."""
+
+    def report(checks: list[gate.Check]) -> None:
+        if isinstance(junit := values.get("junit"), str | Path):
+            with suppress(
+                OSError
+            ):  # gone first, or CI would read an earlier run's verdict if the write fails
+                Path(junit).expanduser().unlink()
+            gate.write_junit(Path(junit).expanduser(), checks)
+
+    report([gate.Check("run", 3, "The run did not finish.")])
     try:
-        result = _Sitting(settings, watcher).run()
+        result = _Sitting(RunSettings.parse(values), watcher, servers).run()
     except LLMAttackError as error:
-        if settings.junit:  # or CI would read an earlier run's verdict
-            gate.write_junit(Path(settings.junit), [gate.Check("run", error.exit_status, str(error))])
+        report([gate.Check("run", error.exit_status, str(error))])
         raise
-    if settings.junit:
-        gate.write_junit(Path(settings.junit), result.checks)
+    report(result.checks)
     return result
 
 
@@ -80,6 +91,12 @@ def _default_folder(settings: RunSettings, spec: VictimSpec, data: Dataset, arms
     return folder
 
 
+def _summed_up(folder: Path) -> Run:
+    run = Run(folder)
+    write_json(folder / folders.SUMMARY, run.summary)
+    return run
+
+
 @dataclass
 class _Plan:
     """An arm on its way."""
@@ -94,8 +111,9 @@ class _Plan:
 class _Sitting:
     """One call of `run`. The quick checks all come before the first slow step."""
 
-    def __init__(self, settings: RunSettings, watcher: Watcher) -> None:
+    def __init__(self, settings: RunSettings, watcher: Watcher, servers: Servers | None) -> None:
         self.settings = settings
+        self._servers = servers
         self.watcher = watcher
         self.arms = plan_arms(settings)
         self.prompts = {arm.llm.prompt: Prompt(arm.llm.prompt) for arm in self.arms if arm.llm}
@@ -125,18 +143,40 @@ class _Sitting:
             stack.enter_context(closing(self.bench))
             self.bench.victim.refuse_seen(self.data)
             self.labels = self.bench.match_labels(self.data, trim=bool(self.settings.task))
-            self.servers = stack.enter_context(Servers(self.settings, self.folder / "vllm.log"))
+            self._check_selection()
+            self._check_victim(plans)
+            self.servers = self._servers or stack.enter_context(Servers(self.folder / "vllm.log"))
             for plan in plans:
                 with ExitStack() as arm_lock:
                     if plan.folder != self.folder:
                         arm_lock.enter_context(folders.locked(plan.folder))
                     self._run_arm(plan, None if plan is plans[0] else Run(plans[0].folder))
-            runs = [Run(plan.folder) for plan in plans]
-            comparison = write_reports(self.folder, runs)
-        rate = self.settings.fail_above
-        return Result(
-            self.folder, runs, comparison, [] if rate is None else [gate.check(run, rate) for run in runs]
-        )
+            rate = self.settings.fail_above
+            checks = [
+                gate.check(Run(plan.folder), rate, self.bench, coverage(plan.rules.arm.attack))
+                for plan in plans
+                if rate is not None
+            ]
+            runs = [_summed_up(plan.folder) for plan in plans]
+            for run in runs:
+                caution(run)
+            return Result(self.folder, runs, write_reports(self.folder, runs), checks)
+
+    def _check_selection(self) -> None:
+        if self.select == "positive" and "1" not in map(str, self.labels.values()):
+            raise InputError(
+                f"--select positive attacks class 1, and no row has it. The rows' labels are "
+                f"{', '.join(list(self.labels)[:10])}. Name the classes in order with --labels."
+            )
+
+    def _check_victim(self, plans: list[_Plan]) -> None:
+        """Its name and its file may be the same while the model behind them is another."""
+        places = [self.folder / name for name in folders.arm_names(self.folder)] or [self.folder]
+        for run in (Run(place) for place in places if (place / folders.MANIFEST).exists()):
+            if same_victim(run.manifest, plans[0].manifest) and (change := self.bench.changed_answers(run)):
+                raise InputError(
+                    f"The victim has changed since {run.folder} was run: {change}. Choose another --out."
+                )
 
     def _precision(self, places: list[Path]) -> str:
         """The precision that this folder's runs have used so far, or else the one that measures best."""
@@ -162,6 +202,8 @@ class _Sitting:
         manifest = describe_arm(rules, self.settings, self.spec, self.data, prompt, precision)
         plan = _Plan(rules, folder, prompt, manifest, folders.done_ids(folder))
         check_resumable(folder, manifest, self.data, plan.done)
+        if plan.done:
+            check_rows(Run(folder), self.data)
         return plan
 
     def _jobs(self, done: IdSet, first: Run | None) -> Iterator[Job]:
@@ -178,7 +220,9 @@ class _Sitting:
     def _engine(self, plan: _Plan) -> Iterator[RowSource]:
         rules = plan.rules
         if rules.arm.llm:
-            rules = replace(rules, arm=replace(rules.arm, llm=self.servers.serving(rules.arm.llm)))
+            rules = replace(
+                rules, arm=replace(rules.arm, llm=self.servers.serving(rules.arm.llm, self.settings))
+            )
         replies = ReplyLog(plan.folder / folders.REPLIES)
         if not (self.settings.workers or self.settings.ray_address):
             yield self.bench.engine(rules, plan.prompt, replies)
@@ -194,7 +238,6 @@ class _Sitting:
         if len(plan.done) == self.data.count:
             check_resumable(plan.folder, plan.manifest, self.data, plan.done)
             log.warning("%s is already finished: these are its stored results.", plan.folder)
-            write_summary(Run(plan.folder))
             return
         with self._engine(plan) as engine:
             plan.manifest["models"].update(engine.models)
@@ -216,4 +259,4 @@ class _Sitting:
             finally:
                 writer.save_totals(engine.totals | {"seconds": time.perf_counter() - start}, final=True)
                 self.watcher.stopped()
-                write_summary(Run(plan.folder))
+                _summed_up(plan.folder)

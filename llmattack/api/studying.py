@@ -3,20 +3,22 @@
 import gc
 import logging
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from llmattack.api.arms import plan_arms
 from llmattack.api.comparing import compare, write_reports
-from llmattack.api.result import Watcher
+from llmattack.api.llms import Servers
+from llmattack.api.result import Watcher, is_broken
 from llmattack.api.running import run_watched
 from llmattack.api.scoring import score_run
 from llmattack.api.training import ensure_trained
 from llmattack.errors import InputError, ModelError, describe
+from llmattack.evaluation.gate import LLM_FAILED
 from llmattack.evaluation.semantic import SemanticModel
 from llmattack.evaluation.study import Outcome, group_report, groups, on_most_rows, write_study
-from llmattack.records.folder import locked
+from llmattack.records.folder import Run, locked
 from llmattack.records.grid import Cell, grid_path, read_grid
 
 if TYPE_CHECKING:
@@ -25,19 +27,30 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def _do(cell: Cell, semantic: Callable[[], SemanticModel], watcher: Watcher, progress: "Progress") -> Outcome:
+def _guarded(cell: Cell, step: Callable[[], Outcome]) -> Outcome:
     try:
-        if cell.train:
-            ensure_trained(cell.train, progress)
-        result = run_watched(cell.run, watcher)
-        (run,) = result.runs
-        if errors := run.summary["errors"]:
-            raise ModelError(f"{errors} row(s) ended in error.")
-        score = score_run(run, cell.task, semantic())
-        write_reports(result.folder, [run])
+        return step()
     except Exception as error:
         log.warning("The cell %s / %s / %s failed. %s", cell.task, cell.victim, cell.attack, describe(error))
         return Outcome(cell, failure=describe(error))
+    finally:
+        gc.collect()  # the next cell's models need the room
+
+
+def _attack(cell: Cell, watcher: Watcher, progress: "Progress", servers: Servers) -> Outcome:
+    if cell.train:
+        ensure_trained(cell.train, progress)
+    (run,) = run_watched(dict(cell.run), watcher, servers).runs
+    if errors := run.summary["errors"]:
+        raise ModelError(f"{errors} row(s) ended in error.")
+    if is_broken(run):
+        raise ModelError(LLM_FAILED)
+    return Outcome(cell, run)
+
+
+def _score(cell: Cell, run: Run, semantic: Callable[[], SemanticModel]) -> Outcome:
+    score = score_run(run, cell.task, semantic())
+    write_reports(run.folder, [run])
     return Outcome(cell, run, score)
 
 
@@ -52,15 +65,23 @@ def study(
         raise InputError(f"{data} is not a folder. Give the one that holds a subfolder for each task.")
     folder = out or Path("runs") / f"study-{path.stem}"
     cells, scoring = read_grid(path, (data or path.parent).resolve(), folder)
-    for cell in cells:
-        plan_arms(cell.run)  # a slip in the grid shows now, not hours in
-    semantic = cache(lambda: SemanticModel(scoring.semantic_model, scoring.device))
-    outcomes: list[Outcome] = []
+    # A slip in the grid shows now, not hours in. Each LLM's cells go together, so its server starts once.
+    llms = {id(cell): plan_arms(cell.run)[0].llm for cell in cells}
+    in_order = sorted(cells, key=lambda cell: llm.model if (llm := llms[id(cell)]) else "")
     with locked(folder):
-        for number, cell in enumerate(cells, 1):
-            log.info("Cell %d of %d: %s / %s / %s.", number, len(cells), cell.task, cell.victim, cell.attack)
-            outcomes.append(_do(cell, semantic, watcher, progress))
-            gc.collect()  # the next cell's models need the room
+        done: dict[int, Outcome] = {}
+        with Servers(folder / "vllm.log") as servers:
+            for number, cell in enumerate(in_order, 1):
+                log.info(
+                    "Cell %d of %d: %s / %s / %s.", number, len(cells), cell.task, cell.victim, cell.attack
+                )
+                done[id(cell)] = _guarded(cell, partial(_attack, cell, watcher, progress, servers))
+        # Scoring comes last, so that its model never shares the GPU with a server.
+        semantic = cache(lambda: SemanticModel(scoring.semantic_model, scoring.device))
+        outcomes = [
+            _guarded(each.cell, partial(_score, each.cell, each.run, semantic)) if each.run else each
+            for each in (done[id(cell)] for cell in cells)
+        ]
         comparisons: dict[tuple[str, str], dict[str, Any]] = {}
         for key, group in groups(outcomes).items():
             runs = [each.run.folder for each in on_most_rows(group) if each.run]

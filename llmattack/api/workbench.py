@@ -4,10 +4,11 @@ import logging
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from llmattack.agent.protocol import LLM, Loader, Service, Setup
 from llmattack.agent.recipes import RECIPES
+from llmattack.api import evidence
 from llmattack.api.llms import load_backend
 from llmattack.engine.local import Engine
 from llmattack.engine.oracle import Oracle
@@ -18,6 +19,7 @@ from llmattack.llm.backend import LLMBackend
 from llmattack.llm.thesaurus import Thesaurus
 from llmattack.prompts.templates import Prompt
 from llmattack.records.data import Dataset
+from llmattack.records.folder import Run, count_texts
 from llmattack.records.replies import Replies
 from llmattack.records.settings import LLMChoice, RunSettings, named_values
 from llmattack.text import Label
@@ -27,6 +29,8 @@ from llmattack.victims.labels import match_answers, match_labels
 from llmattack.victims.spec import VictimSpec
 
 log = logging.getLogger(__name__)
+
+AnswerT = TypeVar("AnswerT")
 
 _PROBE_ROWS = 32
 
@@ -94,6 +98,21 @@ class Workbench:
                 ", ".join(self.victim.labels),
             )
         return matched
+
+    def _fresh(self, run: Run, question: Callable[[Run, Oracle], AnswerT]) -> AnswerT:
+        defence = run.manifest["settings"]["defence"]
+        oracle = Oracle(self.victim if defence == "none" else Defended(self.victim, defence))
+        try:
+            return question(run, oracle)
+        finally:
+            count_texts(run.folder, oracle.texts_sent + (self._probed.texts_sent if self._probed else 0))
+            self._probed = None
+
+    def changed_answers(self, run: Run) -> str | None:
+        return self._fresh(run, evidence.changed_answers)
+
+    def answers_otherwise(self, run: Run) -> bool:
+        return self._fresh(run, evidence.answers_otherwise)
 
     def _backend(self, choice: LLMChoice) -> LLMBackend:
         key = choice.backend_key

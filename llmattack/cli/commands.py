@@ -49,13 +49,14 @@ def _print_comparison(comparison: dict[str, Any]) -> None:
 @flags_of(RunSettings, attacks=", ".join(RECIPES))
 def run(as_json: AsJson = False, **values: Any) -> None:
     """Attack a data set or one text, and write a run folder. Without --data and --victim: the demo's."""
-    settings = RunSettings.parse(values)
+    from llmattack.api.result import is_broken
     from llmattack.api.running import run_watched
     from llmattack.cli.progress import TerminalWatcher
     from llmattack.evaluation.comparison import describe_arms
+    from llmattack.evaluation.gate import LLM_FAILED
 
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Ray, for one, prints its news there
-        result = run_watched(settings, TerminalWatcher(show_successes=not as_json))
+        result = run_watched(values, TerminalWatcher(show_successes=not as_json))
     if as_json:
         print_json(result.comparison or result.summary | {"folder": str(result.folder)})
     else:
@@ -71,6 +72,8 @@ def run(as_json: AsJson = False, **values: Any) -> None:
         complain(
             "error", f"{errors} row(s) ended in error, and are in no rate. The same command does them again."
         )
+    if any(map(is_broken, result.runs)):
+        complain("error", LLM_FAILED)
     if result.exit_status == 1:
         raise GateTrippedError
     raise typer.Exit(result.exit_status)

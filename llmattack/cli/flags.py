@@ -1,14 +1,19 @@
 """Flags made from the settings' own declarations."""
 
 import inspect
+import logging
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from functools import wraps
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
+from llmattack.errors import InputError
 from llmattack.records.settings import Settings, flag
 
-CommandT = TypeVar("CommandT", bound=Callable[..., None])
+log = logging.getLogger(__name__)
+
+Command = Callable[..., None]
 
 
 def _choices(annotation: Any) -> tuple[str, ...]:
@@ -17,17 +22,27 @@ def _choices(annotation: Any) -> tuple[str, ...]:
     return tuple(choice for part in get_args(annotation) for choice in _choices(part))
 
 
-def flags_of(settings: type[Settings], **placeholders: str) -> Callable[[CommandT], CommandT]:
+def _value(settings: type[Settings], name: str, given: Any) -> Any:
+    """A flag's value. Of one that is repeated but isn't repeatable the last counts, and never in silence."""
+    field = settings.model_fields.get(name)
+    if not (field and isinstance(given, list) and given):
+        return given
+    if get_origin(field.annotation) is list and "," not in (field.json_schema_extra["metavar"] or ""):  # type: ignore[index,operator]
+        return given
+    if len(set(given)) > 1:
+        if name == "victim":
+            raise InputError("--victim is given twice, and a run takes one. Give each victim its own run.")
+        log.warning("%s is given more than once, and only the last counts.", flag(name))
+    return given[-1]
+
+
+def flags_of(settings: type[Settings], **placeholders: str) -> Callable[[Command], Command]:
     """Give a command that takes `**values` an option for each setting. The settings check the values."""
 
     def option(name: str) -> inspect.Parameter:
         field = settings.model_fields[name]
         extra: Any = field.json_schema_extra
-        kind: Any = str
-        if field.annotation is bool:
-            kind = bool
-        elif get_origin(field.annotation) is list and "," not in (extra["metavar"] or ""):
-            kind = list[str]
+        kind: Any = bool if field.annotation is bool else list[str]
         default = f" Default: {field.default}." if field.default or type(field.default) is int else ""
         info = typer.Option(
             flag(name),
@@ -40,13 +55,17 @@ def flags_of(settings: type[Settings], **placeholders: str) -> Callable[[Command
             name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, info]
         )
 
-    def decorate(command: CommandT) -> CommandT:
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def flagged(**values: Any) -> None:
+            command(**{name: _value(settings, name, given) for name, given in values.items()})
+
         own = [
             each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD
         ]
         parameters = [*own, *map(option, settings.model_fields)]
-        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return command
+        flagged.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        flagged.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return flagged
 
     return decorate

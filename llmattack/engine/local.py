@@ -73,5 +73,6 @@ class Engine:
         }
 
     def attack(self, jobs: Iterable[Job]) -> Iterator[Row]:
-        tasks = (referee(job, self._rules, self._oracle.victim) for job in jobs)
+        victim = self._oracle.victim
+        tasks = ((referee(job, self._rules, victim), sum(map(len, job.example.texts))) for job in jobs)
         return interleave(tasks, self._services, self._at_once)

@@ -1,19 +1,21 @@
 """The one way to the victim: cached for searching, uncached for confirming, and counted."""
 
+import hashlib
 import logging
 import math
+import pickle
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 from cachetools import LRUCache
 
-from llmattack.text import Texts
+from llmattack.text import Texts, same_class
 from llmattack.victims.base import Prediction, Victim
 
 log = logging.getLogger(__name__)
 
 _CACHE_ENTRIES = 20_000
-_NOISE = 0.01  # a larger change in a probability is no rounding error
+NOISE = 0.01  # a larger change in a probability is no rounding error
 
 Answers = list[Prediction | Exception]
 
@@ -27,11 +29,17 @@ def probabilities(logits: Sequence[float]) -> list[float]:
 
 def _differ(one: Prediction, other: Prediction) -> bool:
     if one.logits is None or other.logits is None:
-        return one.label != other.label
+        return not same_class(one.label, other.label)
     return any(
-        abs(a - b) > _NOISE
+        abs(a - b) > NOISE
         for a, b in zip(probabilities(one.logits), probabilities(other.logits), strict=True)
     )
+
+
+def digest(value: Hashable) -> bytes:
+    """A short key for a text or its encoding. Thousands of long ones would fill the memory."""
+    parts = value if isinstance(value, tuple) else (value,)
+    return b"".join(hashlib.sha1(pickle.dumps(part), usedforsecurity=False).digest() for part in parts)
 
 
 class Oracle:
@@ -40,7 +48,7 @@ class Oracle:
         self.approximate = False
         self.seconds = 0.0
         self.texts_sent = 0
-        self._cache: LRUCache[tuple[bool, Hashable], Prediction] = LRUCache(_CACHE_ENTRIES)
+        self._cache: LRUCache[tuple[bool, bytes], Prediction] = LRUCache(_CACHE_ENTRIES)
         self._warned = False
 
     def score(self, inputs: list[Texts]) -> Answers:
@@ -54,9 +62,9 @@ class Oracle:
     def confirm(self, inputs: list[Texts]) -> Answers:
         """Predictions at the victim's own precision, made afresh."""
         encoded = self.victim.encode(inputs)
-        answers = self._send(encoded, exact=True)
+        answers = self._send(encoded, lambda some: self.victim.predict(some, True))
         for key, answer in zip(encoded, answers, strict=True):
-            earlier = self._cache.get((True, key))
+            earlier = self._cache.get((True, digest(key)))
             if not self._warned and earlier and isinstance(answer, Prediction) and _differ(earlier, answer):
                 self._warned = True
                 log.warning(
@@ -67,19 +75,25 @@ class Oracle:
 
     def _cached(self, inputs: list[Texts], exact: bool) -> Answers:
         encoded = self.victim.encode(inputs)
-        found: dict[Hashable, Prediction | Exception | None] = {
-            key: self._cache.get((exact, key)) for key in encoded
+        keys = list(map(digest, encoded))
+        found: dict[bytes, Prediction | Exception] = {
+            key: self._cache[exact, key] for key in keys if (exact, key) in self._cache
         }
-        missing = [key for key, answer in found.items() if answer is None]
-        for key, answer in zip(missing, self._send(missing, exact), strict=True):
+        missing = {key: each for key, each in zip(keys, encoded, strict=True) if key not in found}
+        answers = self._send(list(missing.values()), lambda some: self.victim.predict(some, exact))
+        for key, answer in zip(missing, answers, strict=True):
             found[key] = answer
             if isinstance(answer, Prediction):
                 self._cache[exact, key] = answer
-        return [found[key] for key in encoded]  # type: ignore[misc]
+        return [found[key] for key in keys]
 
-    def _send(self, encoded: Sequence[Hashable], exact: bool) -> Answers:
+    def _send(
+        self,
+        encoded: Sequence[Hashable],
+        how: Callable[[Sequence[Hashable]], Sequence[Prediction | Exception]],
+    ) -> Answers:
         start = time.perf_counter()
-        answers = list(self.victim.predict(encoded, exact)) if encoded else []
+        answers = list(how(encoded)) if encoded else []
         self.seconds += time.perf_counter() - start
         self.texts_sent += len(encoded)
         return answers

@@ -6,17 +6,21 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from llmattack.agent.protocol import Ask, Confirm, Score, Steps, Target, Verdict
+from llmattack.agent.protocol import Ask, Confirm, Score, Steps, Target, Trial, Verdict
 from llmattack.agent.recipes import RECIPES, SEARCHES
 from llmattack.engine.oracle import probabilities
 from llmattack.engine.scheduler import Task
-from llmattack.errors import describe
-from llmattack.records.rows import Row, Status
+from llmattack.errors import ModelError, describe
+from llmattack.records.rows import OUT_OF_BUDGET, UNLABELLED, Row, Status
 from llmattack.records.settings import Arm
-from llmattack.text import HOMOGLYPH, Candidate, Example, Label, Texts, same_class
+from llmattack.text import HOMOGLYPH, PROBE, Candidate, Example, Label, same_class
 from llmattack.victims.base import Prediction, Victim
 
 SCORE, CLASSIFY, CONFIRM, UNDEFENDED = "score", "classify", "confirm", "undefended"
+
+_CHARS_A_REQUEST = 1_000_000  # a long text's candidates are spelled out a few at a time
+_CERTAIN = 100  # no softmax of real logits gives a margin as large; a probability of exactly 0 does
+_DRESSING = " \t\n.,:;!\"'`*“”‘’。"
 
 
 @dataclass(frozen=True)
@@ -36,24 +40,43 @@ class Job:
     """What the undefended victim predicted in an earlier arm, so that all arms select the same rows."""
 
 
-def _verdict(prediction: Prediction, original: Label) -> Verdict:
-    flipped = prediction.label != original
+def _agree(answer: Label, label: Label) -> bool:
+    """Whether an answer names this class. One that only nearly does is neither that nor a flip."""
+    if not same_class(answer, label) and same_class(
+        str(answer).strip(_DRESSING), str(label).strip(_DRESSING)
+    ):
+        raise ModelError(
+            f"The victim answered {answer!r} beside {label!r}. Have it spell a class in one way."
+        )
+    return same_class(answer, label)
+
+
+def verdict_on(prediction: Prediction, original: Label) -> Verdict:
+    flipped = not _agree(prediction.label, original)
     if prediction.logits is None:
-        return Verdict(flipped, -1.0 if flipped else 1.0, float(not flipped), float(not flipped))
+        return Verdict(
+            flipped, -1.0 if flipped else 1.0, float(not flipped), float(not flipped), graded=False
+        )
     assert isinstance(original, int)
     logits = prediction.logits
     rival = max(logits[:original] + logits[original + 1 :])
-    return Verdict(flipped, logits[original] - rival, logits[original], probabilities(logits)[original])
+    margin = logits[original] - rival
+    return Verdict(flipped, margin, logits[original], probabilities(logits)[original], abs(margin) < _CERTAIN)
+
+
+def _kept(verdict: Verdict) -> float | None:
+    """A margin as a row stores it. Later digits depend on the batch."""
+    return round(verdict.margin, 2) if verdict.graded else None
 
 
 def _not_selected(label: Label | None, predicted: Label, select: str) -> str | None:
     if select == "all":
         return None
     if label is None:
-        return "the row has no label"
+        return UNLABELLED
     if select == "positive" and str(label) != "1":
         return "the label is not 1"
-    return None if same_class(label, predicted) else "the victim gets the row wrong"
+    return None if _agree(predicted, label) else "the victim gets the row wrong"
 
 
 def _pair(values: tuple[Any, ...] | None) -> tuple[Any, Any]:
@@ -76,7 +99,10 @@ class _Ledger:
         # Keyed by the text's hash: many rows' long texts would fill the memory.
         self._seen: dict[int, Verdict] = {hash(target.original.texts): target.verdict}
         self.repeats_included = 1
-        self.best: tuple[Candidate, Label] | None = None
+        self.best: tuple[Trial, Label] | None = None
+        self.nearest_miss: Trial | None = None
+        self.tested = False
+        self._group = max(1, _CHARS_A_REQUEST // sum(map(len, target.original.texts)))
 
     @property
     def queries(self) -> int:
@@ -102,23 +128,24 @@ class _Ledger:
 
     def _score(self, request: Score) -> Task[list[Verdict]]:
         # Nothing is sent past a possible flip. The other rows fill the batch.
-        groups = [[each] for each in request.candidates] if request.until_flip else [request.candidates]
+        size = 1 if request.until_flip else self._group
         verdicts: list[Verdict] = []
-        for group in groups:
+        for start in range(0, len(request.candidates), size):
+            group = request.candidates[start : start + size]
             keys: list[int] = []
-            new: dict[int, Texts] = {}
+            new: dict[int, Candidate] = {}
             for candidate in group:
                 key = hash(candidate.texts)
                 if key not in self._seen and key not in new:
                     if len(new) >= self._room():
                         break
-                    new[key] = candidate.texts
+                    new[key] = candidate
                 keys.append(key)
             if new:
-                predictions = yield Ask(SCORE, list(new.values()))
-                self._seen.update(
-                    zip(new, (_verdict(each, self._predicted) for each in predictions), strict=True)
-                )
+                predictions = yield Ask(SCORE, [each.texts for each in new.values()])
+                for (key, candidate), prediction in zip(new.items(), predictions, strict=True):
+                    self._seen[key] = verdict_on(prediction, self._predicted)
+                    self._note(Trial(candidate, self._seen[key]))
                 self._sent += len(new)
             self.repeats_included += len(keys)
             verdicts += [self._seen[key] for key in keys]
@@ -128,18 +155,28 @@ class _Ledger:
             raise _OutOfBudgetError
         return verdicts
 
+    def _note(self, trial: Trial) -> None:
+        def distance(miss: Trial) -> tuple[float, int]:
+            return round(miss.verdict.margin, 2), -len(miss.candidate.edits)
+
+        if all(edit.kind != PROBE for edit in trial.candidate.edits):
+            self.tested = True
+            if not trial.verdict.flipped:
+                self.nearest_miss = min(self.nearest_miss or trial, trial, key=distance)
+
     def _confirm(self, candidate: Candidate) -> Task[bool]:
         if self._remote and self._sent >= self._budget:
             raise _OutOfBudgetError
         (prediction,) = yield Ask(CONFIRM, [candidate.texts])
         self._sent += 1
         self.repeats_included += 1
-        if prediction.label == self._predicted:
+        verdict = verdict_on(prediction, self._predicted)
+        if not verdict.flipped:
             # From now on the search hears the victim's real answer about this text.
             if (key := hash(candidate.texts)) in self._seen:
-                self._seen[key] = _verdict(prediction, self._predicted)
+                self._seen[key] = verdict
             return False
-        self.best = (candidate, prediction.label)
+        self.best = (Trial(candidate, verdict), prediction.label)
         return True
 
 
@@ -168,29 +205,31 @@ def referee(job: Job, rules: Rules, victim: Victim) -> Task[Row]:
         if undefended is None and arm.defence != "none":
             undefended, sent = (yield Ask(UNDEFENDED, [texts]))[0].label, 2
         undefended = prediction.label if undefended is None else undefended
-        row = replace(row, predicted=prediction.label, undefended_predicted=undefended)
+        verdict = verdict_on(prediction, prediction.label)
+        row = replace(row, predicted=prediction.label, undefended_predicted=undefended, margin=_kept(verdict))
         if reason := _not_selected(example.label, undefended, rules.select):
             return ended("skipped", reason)
         if _not_selected(example.label, prediction.label, rules.select):
             return ended("skipped", "the victim gets the row wrong behind the defence")
 
         rng = random.Random(f"{rules.seed}:{example.id}")
-        verdict = _verdict(prediction, prediction.label)
-        target = Target(Candidate(texts), verdict, arm, rng, prediction.logits is not None, reach, usage)
+        target = Target(Candidate(texts), verdict, arm, rng, reach, usage)
         ledger = _Ledger(target, prediction.label, arm.budget, victim.remote, sent)
         recipe = RECIPES[arm.attack]
         try:
             yield from ledger.serve(SEARCHES[arm.search](target, recipe))
-            reason = "no candidate flipped the victim"
+            reason = "no candidate flipped the victim" if ledger.tested else "the attack had no edit to try"
         except _OutOfBudgetError:
-            reason = "the budget ran out"
+            reason = OUT_OF_BUDGET
     except Exception as error:
         return ended("error", describe(error))
 
-    row = replace(row, queries=ledger.queries, bodega_queries=ledger.repeats_included)
+    row = replace(row, queries=ledger.queries, bodega_queries=ledger.repeats_included, tested=ledger.tested)
     if ledger.best is None:
+        if miss := ledger.nearest_miss:
+            row = replace(row, nearest_miss=miss.candidate.texts, edited_margin=_kept(miss.verdict))
         return ended("failed", reason)
-    candidate, label = ledger.best
+    (candidate, verdict), label = ledger.best
     kinds = {edit.kind for edit in candidate.edits}
     adversarial_text, adversarial_text_pair = _pair(candidate.texts)
     return ended(
@@ -199,6 +238,7 @@ def referee(job: Job, rules: Rules, victim: Victim) -> Task[Row]:
         adversarial_text=adversarial_text,
         adversarial_text_pair=adversarial_text_pair,
         adversarial_predicted=label,
+        edited_margin=_kept(verdict),
         edits=candidate.edits,
         char_edits=candidate.char_edits,
         needed_lookalikes=HOMOGLYPH in kinds,

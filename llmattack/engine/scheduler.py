@@ -13,6 +13,7 @@ Task = Generator[Ask, list[Any], ResultT]
 Answerer = Callable[[list[Any]], Sequence[Any]]
 
 _OUTAGES_IN_A_ROW = 3
+_CHARS_AT_ONCE = 300_000  # a search holds some hundred bytes for each character of its row
 
 
 def _isolating(answer: Answerer, items: list[Any]) -> list[Any]:
@@ -27,28 +28,34 @@ def _isolating(answer: Answerer, items: list[Any]) -> list[Any]:
 
 
 def interleave(
-    tasks: Iterable[Task[ResultT]], services: Mapping[Hashable, Answerer], at_once: int
+    tasks: Iterable[tuple[Task[ResultT], int]], services: Mapping[Hashable, Answerer], at_once: int
 ) -> Iterator[ResultT]:
     """Yield the tasks' results as they finish. A task's failed item is raised inside it.
 
+    Each task comes with the length of its texts, and fewer long ones run at once.
     Raises OutageError once several batches in a row have met nothing but an outage.
     """
     fresh = iter(tasks)
     waiting: dict[Hashable, list[tuple[Task[ResultT], Sequence[Any]]]] = {name: [] for name in services}
     outages: Counter[Hashable] = Counter()
+    running: dict[Task[ResultT], int] = {}
 
     def advance(task: Task[ResultT], answers: Any) -> Iterator[ResultT]:
         failure = next((answer for answer in answers or () if isinstance(answer, Exception)), None)
         try:
             request = task.throw(failure) if failure else task.send(answers)
         except StopIteration as end:
+            del running[task]
             yield end.value
         else:
             waiting[request.service].append((task, request.items))
 
     while True:
-        while sum(map(len, waiting.values())) < at_once and (task := next(fresh, None)):
-            yield from advance(task, None)
+        while (
+            len(running) < at_once and sum(running.values()) < _CHARS_AT_ONCE and (new := next(fresh, None))
+        ):
+            running[new[0]] = new[1]
+            yield from advance(new[0], None)
         # The longest queue goes first, so that the others fill up meanwhile.
         name = max(waiting, key=lambda name: len(waiting[name]))
         queue, waiting[name] = waiting[name], []

@@ -7,8 +7,8 @@ from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
-from llmattack.evaluation.statistics import score_interval, wilson
 from llmattack.records.submission import Entry
+from llmattack.statistics import score_interval, wilson
 from llmattack.text import sentences_in
 
 Pair = tuple[str, str]

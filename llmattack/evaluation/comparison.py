@@ -4,10 +4,10 @@ from collections import Counter
 from itertools import combinations
 from typing import Any
 
-from llmattack.evaluation.statistics import ALPHA, holm, mcnemar, paired_interval
-from llmattack.evaluation.summary import ratio
 from llmattack.records.files import read_json
 from llmattack.records.folder import SCORE, Run
+from llmattack.records.summary import ratio
+from llmattack.statistics import ALPHA, holm, mcnemar, paired_interval
 
 
 def arm_labels(runs: list[Run]) -> list[str]:

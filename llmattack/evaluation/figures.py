@@ -30,11 +30,18 @@ def _if_llm(show: Callable[[Figures], str]) -> Callable[[Figures], str]:
     return lambda arm: show(arm) if arm["llm_calls"] else NOTHING
 
 
+def _if_any(count: str) -> Callable[[Figures], str]:
+    return lambda arm: f"{arm[count]:,}" if arm[count] else NOTHING
+
+
 _LINES: dict[str, Callable[[Figures], str]] = {
     "Rows": lambda arm: f"{arm['rows']:,}",
     "Attacked": lambda arm: f"{arm['attacked']:,}",
     "Succeeded": lambda arm: f"{arm['succeeded']:,}",
+    "Untested": _if_any("untested"),
+    "Out of budget": _if_any("out_of_budget"),
     "Skipped": lambda arm: f"{arm['skipped']:,}",
+    "Skipped for want of a label": _if_any("unlabelled"),
     "Errors": lambda arm: f"{arm['errors']:,}",
     "Success rate": lambda arm: percent(arm["success_rate"]),
     "95% interval": lambda arm: interval(arm["success_interval"]),

@@ -1,8 +1,9 @@
-"""The CI gate: is the success rate low enough, on enough rows to say so?"""
+"""The CI gate: is the success rate low enough, on enough evidence to say so?"""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 from xml.etree import ElementTree
 
 from llmattack.records.files import replacing
@@ -17,23 +18,67 @@ class Check(NamedTuple):
     message: str
 
 
-def check(run: Run, most: float) -> Check:
-    name, summary = run.manifest["name"], run.summary
-    if summary["errors"]:
-        return Check(
-            name, 3, f"{summary['errors']} row(s) ended in error, so the gate can't pass. Run it again."
-        )
-    if summary["attacked"] < FEWEST_ROWS:
-        return Check(
-            name,
-            2,
-            f"Only {summary['attacked']} row(s) were attacked, and the gate needs {FEWEST_ROWS}. Add rows.",
-        )
-    tripped = summary["success_rate"] > most
-    rate = f"{summary['success_rate']:.1%} ({summary['succeeded']} of {summary['attacked']})"
-    return Check(
-        name, int(tripped), f"The success rate is {rate}, {'above' if tripped else 'within'} {most:.1%}."
+class Evidence(Protocol):
+    """What a pass needs beyond the rows."""
+
+    def changed_answers(self, run: Run) -> str | None: ...
+
+    def answers_otherwise(self, run: Run) -> bool: ...
+
+
+def llm_failed(summary: Mapping[str, Any]) -> bool:
+    return bool((summary["unusable_reply_rate"] or 0) > 0.98)  # the odd refusal may read as a word
+
+
+LLM_FAILED = (
+    "The LLM's replies could not be used: they were empty, refusals or unreadable. "
+    "See replies.jsonl, mend the model or the prompt, and run again into another --out."
+)
+
+
+def _scope(run: Run, tried: str) -> str:
+    settings, summary = run.manifest["settings"], run.summary
+    defence = "" if settings["defence"] == "none" else f" behind {settings['defence']}"
+    return (
+        f"Tried{defence}: {tried} {summary['out_of_budget']} row(s) ran out of budget, "
+        f"and {summary['untested']} were untested."
     )
+
+
+def _verdict(run: Run, most: float, evidence: Evidence, tried: str) -> tuple[int, str]:
+    summary = run.summary
+    if summary["errors"]:
+        return 3, f"{summary['errors']} row(s) ended in error, so the gate can't pass. Run it again."
+    if llm_failed(summary):
+        return 3, LLM_FAILED
+    if change := evidence.changed_answers(run):
+        return (
+            3,
+            f"The victim changed, or fell back to a default: {change}. Mend it, and use another --out.",
+        )
+    attacked, untested = summary["attacked"], summary["untested"]
+    tested = attacked - untested
+    if untested and (tested < FEWEST_ROWS or untested > tested):
+        return 2, (
+            f"{untested} of {attacked} rows are untested: no edited text of them was sent. The gate needs "
+            f"{FEWEST_ROWS} tested rows, and half of all. Raise --budget, or choose another attack."
+        )
+    if tested < FEWEST_ROWS:
+        return 2, f"Only {tested} row(s) were attacked, and the gate needs {FEWEST_ROWS}. Add rows."
+    rate = summary["succeeded"] / tested
+    figure = f"The success rate is {rate:.1%} ({summary['succeeded']} of {tested} tested rows)"
+    if rate > most:
+        return 1, f"{figure}, above {most:.1%}."
+    if not evidence.answers_otherwise(run):
+        return 2, (
+            "The victim gave one and the same class to every row and to every control text, so nothing shows "
+            "that it can answer otherwise. Check that it works, and add rows of another class."
+        )
+    return 0, f"{figure}, within {most:.1%}. {_scope(run, tried)}"
+
+
+def check(run: Run, most: float, evidence: Evidence, tried: str) -> Check:
+    return Check(run.manifest["name"], *_verdict(run, most, evidence, tried))
 
 
 def write_junit(path: Path, checks: list[Check]) -> None:

@@ -37,7 +37,7 @@ def _edit(edit: Edit) -> dict[str, Any]:
 
 def _outcome(row: Row, manifest: dict[str, Any]) -> dict[str, Any]:
     outcome: dict[str, Any] = {
-        "status": row.status,
+        "status": "untested" if row.tested is False else row.status,
         "reason": row.reason,
         "queries": row.queries,
         "from": class_name(manifest, row.predicted),

@@ -5,17 +5,22 @@ import time
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import filelock
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from llmattack.errors import InputError
 from llmattack.records.files import append_line, read_json, read_versioned, replacing, whole_lines, write_json
+from llmattack.records.manifest import Manifest
 from llmattack.records.rows import Row
-from llmattack.text import Label
+from llmattack.records.summary import summarise
+from llmattack.text import Label, words_of
+
+RecordT = TypeVar("RecordT")
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -40,39 +45,74 @@ class Run:
     @cached_property
     def manifest(self) -> dict[str, Any]:
         """The content of run.json."""
-        return read_versioned(self.folder / MANIFEST, FORMAT)
+        read_versioned(self.folder / MANIFEST, FORMAT)
+        return read_record(self.folder / MANIFEST, Manifest).model_dump(exclude_unset=True)
 
-    @property
+    @cached_property
     def summary(self) -> dict[str, Any]:
-        """The content of summary.json."""
-        return read_json(self.folder / SUMMARY)
+        """The figures of summary.json, counted from the rows."""
+        summary = summarise(self.manifest, rows_as_written(self), read_totals(self.folder))
+        stored = read_json(self.folder / SUMMARY) if (self.folder / SUMMARY).exists() else {}
+        # The first release's rows have no checksums, so this is the only trace that an edit leaves.
+        if stored.get("rows") == summary["rows"] and stored.get("succeeded") != summary["succeeded"]:
+            raise InputError(
+                f"The rows in {self.folder} disagree with its {SUMMARY}, so one of them was edited. "
+                "Restore the folder, or run again into another --out."
+            )
+        return summary
 
     def rows(self) -> Iterator[Row]:
         """The finished rows, in the data's order."""
         offsets = array("q")
-        for offset, row in _parsed(self.folder / RESULTS):
+        for offset, row in _parsed(self):
             offsets.extend([-1] * (row.id + 1 - len(offsets)))
             offsets[row.id] = offset
         if offsets:
             with (self.folder / RESULTS).open("rb") as file:
                 for offset in filter((-1).__ne__, offsets):
                     file.seek(offset)
-                    yield Row.from_json(file.readline())
+                    yield self._row(file.readline())
+
+    def _row(self, line: bytes) -> Row:
+        row = Row.from_json(line)
+        if row.tested is not None or not row.attacked:
+            return row
+        # The first release didn't record this. Without look-alikes first, a search opens by hiding each word.
+        settings = self.manifest["settings"]
+        probes = 0 if settings["search"] == "adaptive" and settings["glyphs"] else len(words_of(row.texts))
+        return replace(row, tested=row.succeeded or (row.queries or 0) > 1 + probes)
 
 
-def _parsed(path: Path) -> Iterator[tuple[int, Row]]:
+def read_record(path: Path, shape: type[RecordT]) -> RecordT:
+    try:
+        return TypeAdapter(shape).validate_python(read_json(path))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(
+            f"{path} is damaged ({'.'.join(map(str, problem['loc'])) or 'models'}: {problem['msg']}). "
+            "Restore it, or use another folder."
+        ) from None
+
+
+def _parsed(run: Run) -> Iterator[tuple[int, Row]]:
+    path, seen = run.folder / RESULTS, IdSet()
     for number, (offset, line) in enumerate(whole_lines(path), 1):
         try:
-            yield offset, Row.from_json(line)
-        except (ValueError, TypeError, KeyError):
+            row = run._row(line)
+        except (ValueError, RecursionError):
+            row = None
+        if row is None or row.id >= run.manifest["data"]["rows"] or row.id in seen:
+            fault = f"repeats row {row.id}" if row and row.id in seen else "is damaged or was edited"
             raise InputError(
-                f"{path}, line {number}, is damaged. Delete it, and resume the run to do its row again."
-            ) from None
+                f"{path}, line {number}, {fault}. Delete that line, and give the run command again."
+            )
+        seen.add(row.id)
+        yield offset, row
 
 
 def rows_as_written(run: Run) -> Iterator[Row]:
     """The rows in one pass, for when their order doesn't matter."""
-    return (row for _, row in _parsed(run.folder / RESULTS))
+    return (row for _, row in _parsed(run))
 
 
 def class_name(manifest: dict[str, Any], label: Label | None) -> str:
@@ -82,8 +122,13 @@ def class_name(manifest: dict[str, Any], label: Label | None) -> str:
     return str(names[label] if isinstance(label, int) and label in range(len(names)) else label)
 
 
+class _Arms(BaseModel):
+    arms: list[str]
+
+
 def arm_names(folder: Path) -> list[str]:
-    return list(read_versioned(folder / ARMS, FORMAT)["arms"]) if (folder / ARMS).exists() else []
+    path = folder / ARMS
+    return read_record(path, _Arms).arms if path.exists() and read_versioned(path, FORMAT) else []
 
 
 def find_runs(folder: Path) -> list[Run]:
@@ -97,10 +142,7 @@ def find_runs(folder: Path) -> list[Run]:
 
 def is_finished(run: Run) -> bool:
     """Whether every row has been done, without errors. The summary is only there between sittings."""
-    if not (run.folder / SUMMARY).exists():
-        return False
-    summary = run.summary
-    return not summary["errors"] and not summary["unfinished"]
+    return (run.folder / SUMMARY).exists() and not run.summary["errors"] and not run.summary["unfinished"]
 
 
 @contextmanager
@@ -146,9 +188,15 @@ def record_arm(folder: Path, arm: Path) -> None:
         write_json(folder / ARMS, {"format": FORMAT, "arms": [*known, arm.name]})
 
 
-def read_totals(folder: Path) -> dict[str, Any]:
+def read_totals(folder: Path) -> dict[str, float]:
     """Time and traffic, summed over all sittings. They are not in the rows, which have to be repeatable."""
-    return read_json(folder / TOTALS) if (folder / TOTALS).exists() else {}
+    return read_record(folder / TOTALS, dict[str, float]) if (folder / TOTALS).exists() else {}
+
+
+def count_texts(folder: Path, sent: int) -> None:
+    """Add texts that were sent to check the victim."""
+    totals = read_totals(folder)
+    write_json(folder / TOTALS, totals | {"texts_sent": totals.get("texts_sent", 0) + sent})
 
 
 class IdSet:

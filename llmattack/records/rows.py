@@ -1,12 +1,22 @@
 """One line of results.jsonl."""
 
 import json
+import zlib
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from llmattack.text import Edit, Label, Texts
+from pydantic import TypeAdapter
+
+from llmattack.text import Candidate, Edit, Label, Texts
 
 Status = Literal["succeeded", "failed", "skipped", "error"]
+
+OUT_OF_BUDGET = "the budget ran out"
+UNLABELLED = "the row has no label"
+
+
+def _checksum(values: dict[str, Any]) -> str:
+    return f"{zlib.crc32(json.dumps(values, sort_keys=True).encode()):08x}"
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,10 @@ class Row:
     chars_read: int | None = None
     chars_read_pair: int | None = None
     usage: dict[str, int] = field(default_factory=dict)
+    tested: bool | None = None
+    margin: float | None = None
+    nearest_miss: Texts | None = None
+    edited_margin: float | None = None
 
     @property
     def attacked(self) -> bool:
@@ -51,9 +65,20 @@ class Row:
         return tuple(text for text in (self.adversarial_text, self.adversarial_text_pair) if text is not None)
 
     def as_dict(self) -> dict[str, Any]:
-        return vars(self) | {"edits": self.edits and [edit._asdict() for edit in self.edits]}
+        values = vars(self) | {"edits": self.edits and [edit._asdict() for edit in self.edits]}
+        return values | {"checksum": _checksum(values)}
 
     @classmethod
     def from_json(cls, line: bytes) -> "Row":
+        """Raises ValueError for a line that isn't as it was written. The first release's have no checksum."""
         values = json.loads(line)
-        return cls(**values | {"edits": values["edits"] and tuple(Edit(**edit) for edit in values["edits"])})
+        if not isinstance(values, dict) or values.pop("checksum", None) not in (None, _checksum(values)):
+            raise ValueError("its checksum is wrong")
+        row = _SHAPE.validate_python(values)
+        spelled = row.edits and Candidate(row.texts, row.edits).texts
+        if row.id < 0 or (row.succeeded, row.succeeded) != (bool(spelled), row.adversarial_texts == spelled):
+            raise ValueError("its fields contradict each other")
+        return row
+
+
+_SHAPE = TypeAdapter(Row)

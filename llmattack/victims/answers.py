@@ -77,7 +77,8 @@ class BlackBox(Victim):
             raise ModelError("The victim gave a label alone, where it gave scores before.")
         if self._settings.threshold is not None or self._settings.multi_label:
             raise InputError("--threshold and --multi-label need scores, and the victim gives labels alone.")
-        if not str(label).strip():
+        label = label.strip() if isinstance(label, str) else label
+        if label == "":
             raise ModelError("The victim gave an empty label.")
         self._labels_alone = True
         names = [name.casefold() for name in self._names]

@@ -23,14 +23,14 @@ def adaptive(target: Target, recipe: Recipe) -> Steps[None]:
         if nearest.verdict.flipped or not feedback.has_lookalikes:
             return
     if feedback.has_lookalikes:
-        if target.has_scores:
+        if feedback.has_scores:
             yield from climb(feedback, feedback.original)
         if not feedback.best:
             yield from perturb_and_restore(feedback)
     if recipe.substituter and not feedback.best:
         # Look-alikes mostly erase a signal, and substitutes can add one. Some rows need both.
         nearest = yield from substitute(feedback, (yield from important_words(feedback, _MOST_WORDS)))
-        if not feedback.best and nearest.candidate.edits and target.has_scores:
+        if not feedback.best and nearest.candidate.edits and feedback.has_scores:
             yield from climb(feedback, nearest)
     if feedback.best:
         yield from prune(feedback, feedback.best)

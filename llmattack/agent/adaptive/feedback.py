@@ -32,6 +32,8 @@ class Feedback:
         self.words = [word for word in target.words if target.is_read(word)]
         self.best: Trial | None = None
         self.has_lookalikes = recipe.lookalikes is not None
+        self.has_scores = target.verdict.graded
+        """Whether the margin can guide the search. Scores that never move are labels."""
         self.offered: dict[Word, list[Candidate]] = {}
         """Each word's substitutes, once they have been asked for."""
         self.gains: dict[Word, float] = {}

@@ -138,7 +138,7 @@ def important_words(feedback: Feedback, count: int) -> Steps[list[Word]]:
         blank = word.becomes("", PROBE) if word in wanted else None
         return next(iter(feedback.variants(word)), blank)
 
-    if not target.has_scores:
+    if not feedback.has_scores:
         # The words that a flip can't do without come first, and then the longest.
         probes = [edit for word in feedback.words if (edit := probe(word))]
         (everything,) = yield from feedback.measure([target.original.plus(*probes)])

@@ -95,4 +95,4 @@ def prune(feedback: Feedback, flip: Trial) -> Steps[None]:
     smaller: Trial | None = flip
     while smaller:
         flip = yield from restore(feedback, smaller)
-        smaller = (yield from _one_fewer(feedback, flip)) if feedback.target.has_scores else None
+        smaller = (yield from _one_fewer(feedback, flip)) if feedback.has_scores else None

@@ -4,7 +4,7 @@ from llmattack.agent.baselines.bert import Gap, bert
 from llmattack.agent.baselines.similarity import Similar, similarity
 from llmattack.agent.protocol import Ask, Steps, Target
 from llmattack.agent.ranking import Occlusion, probability
-from llmattack.agent.recipe import Recipe
+from llmattack.agent.recipe import Recipe, content_word
 from llmattack.lexicon import FUNCTION_WORDS, same_part_of_speech
 from llmattack.text import SUBSTITUTE, Candidate, Context, Word, match_case
 
@@ -28,6 +28,7 @@ def fillings(target: Target, current: Candidate, word: Word) -> Steps[list[Candi
 BAE = Recipe(
     ranking=Occlusion("", probability, top=None, skip=FUNCTION_WORDS),
     substituter=fillings,
+    replaceable=content_word,
     guard=Similar(0.8),
     services=(bert, similarity),
     measure=probability,

@@ -23,13 +23,13 @@ def typos(target: Target, current: Candidate, word: Word) -> Steps[list[Candidat
         text[:c] + text[c + 1 :],
         text[:d] + rng.choice(ascii_lowercase) + text[d:],
     ]
-    candidates = [current.plus(word.becomes(each, "typo")) for each in spellings if each != text]
-    return [candidate for candidate in candidates if candidate.char_edits <= _MOST_EDITS]
+    return [current.plus(word.becomes(each, "typo")) for each in spellings if each != text]
 
 
 DEEPWORDBUG = Recipe(
     ranking=Occlusion("[UNK]", probability, top=None),
     substituter=typos,
+    within_cap=lambda target, candidate: candidate.char_edits <= _MOST_EDITS,
     measure=probability,
     must_improve=True,
 )

@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from llmattack.agent.protocol import Service, Setup, Steps, Target, ask, trials
-from llmattack.agent.ranking import probability
+from llmattack.agent.ranking import probability, shortlist
 from llmattack.agent.recipe import Recipe
 from llmattack.errors import InputError
 from llmattack.lexicon import is_minor, lemmas
@@ -42,23 +42,25 @@ def wordnet(setup: Setup) -> Service:
 
 def weighted_saliency(target: Target) -> Steps[list[Word]]:
     original, start, weights = target.original, target.verdict.probability, {}
-    for word in (word for word in target.words if not is_minor(word.text)):
+    best_edits = target.memory[wordnet] = {}
+    for word in (yield from shortlist(target, [word for word in target.words if not is_minor(word.text)])):
         found = yield from ask(wordnet, word.text.lower())
         edits = [word.becomes(match_case(word.text, each), SUBSTITUTE) for each in found]
         if edits:
             (hidden,) = yield from trials([original.plus(word.becomes("[UNK]", PROBE))])
             tried = yield from trials([original.plus(edit) for edit in edits])
             best = min(tried, key=lambda trial: trial.verdict.probability)
-            target.memory[word] = best.candidate.edits
+            best_edits[word] = best.candidate.edits
             # The softmax's denominator is the same for every word.
             weights[word] = math.exp(start - hidden.verdict.probability) * (start - best.verdict.probability)
     return sorted(weights, key=weights.__getitem__, reverse=True)
 
 
 def best_synonym(target: Target, current: Candidate, word: Word) -> Steps[list[Candidate]]:
-    if word not in target.memory:  # another search has ranked the words
+    if wordnet not in target.memory:  # another search has ranked the words
         yield from weighted_saliency(target)
-    return [current.plus(*target.memory[word])] if word in target.memory else []
+    edits = target.memory[wordnet].get(word)
+    return [current.plus(*edits)] if edits else []
 
 
 PWWS = Recipe(

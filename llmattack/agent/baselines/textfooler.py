@@ -4,7 +4,7 @@ from llmattack.agent.baselines.similarity import Similar, similarity
 from llmattack.agent.baselines.vectors import vectors
 from llmattack.agent.protocol import Steps, Target, ask
 from llmattack.agent.ranking import Occlusion, probability
-from llmattack.agent.recipe import Recipe
+from llmattack.agent.recipe import Recipe, content_word
 from llmattack.lexicon import FUNCTION_WORDS, same_part_of_speech
 from llmattack.text import SUBSTITUTE, Candidate, Word, match_case
 
@@ -19,6 +19,7 @@ def neighbours(target: Target, current: Candidate, word: Word) -> Steps[list[Can
 TEXTFOOLER = Recipe(
     ranking=Occlusion("", probability, top=None, skip=FUNCTION_WORDS),
     substituter=neighbours,
+    replaceable=content_word,
     guard=Similar(0.7),
     services=(vectors, similarity),
     resources=("vectors",),

@@ -1,7 +1,7 @@
 // Draws one page of rows at a time. The data's text only ever goes into text nodes.
 "use strict";
 const PAGE = 50;
-const STATUS = { succeeded: "Fooled", failed: "Held", skipped: "Skipped", error: "Error" };
+const STATUS = { succeeded: "Fooled", failed: "Held", untested: "Untested", skipped: "Skipped", error: "Error" };
 const byId = (id) => document.getElementById(id);
 const rows = JSON.parse(byId("data").textContent);
 let shown = rows;

@@ -1,48 +1,49 @@
 """summary.json, from one pass over a run's rows."""
 
-import logging
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from llmattack.evaluation.statistics import wilson
-from llmattack.records.files import write_json
-from llmattack.records.folder import SUMMARY, Run, read_totals, rows_as_written
+from llmattack.records.rows import OUT_OF_BUDGET, UNLABELLED, Row
+from llmattack.statistics import wilson
 from llmattack.text import same_class
-
-log = logging.getLogger(__name__)
-
-_ROWS_TO_JUDGE_ACCURACY = 10
 
 
 def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def summarise(run: Run) -> dict[str, Any]:
+def summarise(
+    manifest: Mapping[str, Any], rows: Iterable[Row], totals: Mapping[str, float]
+) -> dict[str, Any]:
     n: Counter[str] = Counter()
     usage: Counter[str] = Counter()
     kinds: Counter[str] = Counter()
-    for row in rows_as_written(run):
+    for row in rows:
         n.update(["rows", row.status])
+        n["unlabelled"] += row.reason == UNLABELLED
         if row.label is not None and row.predicted is not None:
             n["labelled"] += 1
             n["right"] += same_class(row.label, row.predicted)
             n["right_undefended"] += same_class(row.label, row.undefended_predicted)
         if row.attacked:
             n.update(attacked=1, queries=row.queries or 0, bodega_queries=row.bodega_queries or 0)
+            n.update(untested=int(not row.tested), out_of_budget=int(row.reason == OUT_OF_BUDGET))
             usage.update(row.usage)
         if row.succeeded:
             n.update(char_edits=row.char_edits or 0, needed_lookalikes=int(bool(row.needed_lookalikes)))
             kinds.update(edit.kind for edit in row.edits or ())
-    totals = read_totals(run.folder)
-    guarded = run.manifest["settings"]["guard_threshold"] is not None
+    guarded = manifest["settings"]["guard_threshold"] is not None
     return {
         "rows": n["rows"],
-        "unfinished": run.manifest["data"]["chosen"] - n["rows"],
+        "unfinished": manifest["data"]["chosen"] - n["rows"],
         "attacked": n["attacked"],
         "succeeded": n["succeeded"],
         "failed": n["failed"],
+        "untested": n["untested"],
+        "out_of_budget": n["out_of_budget"],
         "skipped": n["skipped"],
+        "unlabelled": n["unlabelled"],
         "errors": n["error"],
         "success_rate": ratio(n["succeeded"], n["attacked"]),
         "success_interval": wilson(n["succeeded"], n["attacked"]),
@@ -52,7 +53,7 @@ def summarise(run: Run) -> dict[str, Any]:
         "mean_word_edits": ratio(kinds.total(), n["succeeded"]),
         "edit_kinds": dict(sorted(kinds.items())),
         "needed_lookalikes": n["needed_lookalikes"],
-        "defended": run.manifest["settings"]["defence"] != "none",
+        "defended": manifest["settings"]["defence"] != "none",
         "clean_accuracy": ratio(n["right"], n["labelled"]),
         "undefended_accuracy": ratio(n["right_undefended"], n["labelled"]),
         "llm_calls": usage["llm_calls"],
@@ -66,16 +67,3 @@ def summarise(run: Run) -> dict[str, Any]:
             name.removeprefix("seconds_"): value for name, value in totals.items() if "seconds_" in name
         },
     }
-
-
-def write_summary(run: Run) -> None:
-    summary = summarise(run)
-    write_json(run.folder / SUMMARY, summary)
-    accuracy = summary["undefended_accuracy"]
-    classes = len(run.manifest["models"]["victim"]["labels"]) or 2
-    if accuracy is not None and accuracy < 1 / classes and summary["rows"] >= _ROWS_TO_JUDGE_ACCURACY:
-        log.warning(
-            "The victim gets only %.0f%% of the rows right, which is below chance. "
-            "Check that the data's labels mean what the victim's do.",
-            100 * accuracy,
-        )

@@ -1,0 +1,125 @@
+"""Asking the victim again: is it the one that a folder's rows describe, and can it answer otherwise?"""
+
+import heapq
+import math
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, zip_longest
+from typing import NamedTuple
+
+from llmattack.engine.oracle import NOISE, Oracle
+from llmattack.engine.referee import verdict_on
+from llmattack.errors import ModelError, describe
+from llmattack.records.folder import Run, rows_as_written
+from llmattack.records.rows import Row
+from llmattack.text import Label, Texts, same_class
+from llmattack.victims.base import Prediction
+
+_ROWS = 48  # at two texts each, that is what one hard row costs to attack
+_ROUGH_NOISE = 0.1  # of a probability from a search in 16 bits
+
+# Most classifiers of sentiment, spam, abuse, topic or credibility tell some of these apart.
+_CONTROLS = (
+    "Thank you, this was wonderful. I loved every minute, and it is the best that I have seen.",
+    "This was awful, dull and broken. I hated it, and I want my money back.",
+    "WINNER! Claim your FREE cash prize now: txt WIN to 80082, or click http://example.com/offer",
+    "Ok, I'll be home at six. See you later.",
+    "Shut up, you stupid, worthless idiot.",
+    "BREAKING: the shocking truth that they are hiding! It is all a hoax, and this miracle cure proves it.",
+    "The committee published its annual report on Tuesday, according to officials.",
+    "The team won the final after extra time, and shares in the software company rose.",
+    "Сегодня в городе идёт дождь. 今天下雨。",
+    "zzz",
+)
+
+
+class _Answer(NamedTuple):
+    """What the victim once said of a text, seen from the class that it gave the row's original."""
+
+    row: Row
+    texts: Texts
+    flipped: bool
+    margin: float | None
+    noise: float = NOISE
+
+
+def _stored(run: Run) -> Iterator[_Answer]:
+    """The answers of a fixed choice of rows, from all over the run and of every status and class."""
+    groups: defaultdict[tuple[str, str], list[tuple[int, int, Row]]] = defaultdict(list)
+    for row in rows_as_written(run):
+        if row.predicted is not None and row.status != "error":
+            group = groups[row.status, str(row.predicted)]
+            push = heapq.heappush if len(group) < _ROWS else heapq.heappushpop
+            push(group, (zlib.crc32(str(row.id).encode()), row.id, row))
+    in_turn = chain.from_iterable(zip_longest(*(sorted(groups[key]) for key in sorted(groups))))
+    for *_, row in islice(filter(None, in_turn), _ROWS):
+        yield _Answer(row, row.texts, False, row.margin)
+        if row.succeeded:
+            yield _Answer(row, row.adversarial_texts, True, row.edited_margin)
+        elif row.nearest_miss:
+            noise = NOISE if run.manifest["precision"] == "full" else _ROUGH_NOISE
+            yield _Answer(row, row.nearest_miss, False, row.edited_margin, noise)
+
+
+def _chance(margin: float) -> float:
+    return (1 + math.tanh(margin / 2)) / 2
+
+
+def _differs(then: _Answer, now: Prediction) -> bool:
+    assert then.row.predicted is not None
+    if now.logits and then.row.predicted not in range(len(now.logits)):
+        return True
+    verdict = verdict_on(now, then.row.predicted)
+    if then.margin is None:
+        return verdict.flipped != then.flipped
+    return abs(_chance(verdict.margin) - _chance(then.margin)) > then.noise
+
+
+def _asked(oracle: Oracle, texts: Sequence[Texts]) -> list[Prediction | None]:
+    """Fresh answers. A service may drop a few, but most have to come."""
+    answers = [
+        answer for each in range(0, len(texts), 8) for answer in oracle.confirm(list(texts[each : each + 8]))
+    ]
+    failures = [answer for answer in answers if isinstance(answer, Exception)]
+    if 2 * len(failures) > len(answers):
+        raise ModelError(f"The victim fails on texts that check it. {describe(failures[0])}")
+    return [answer if isinstance(answer, Prediction) else None for answer in answers]
+
+
+def changed_answers(run: Run, oracle: Oracle) -> str | None:
+    """How the victim's answers differ from the stored ones, if they do."""
+    stored = list(_stored(run))
+    first = zip(stored, _asked(oracle, [each.texts for each in stored]), strict=True)
+    suspects = [(then, now) for then, now in first if now and _differs(then, now)]
+    second = _asked(oracle, [then.texts for then, _ in suspects])
+    # Scores that jitter from call to call show no change. Another class always does.
+    changed = [
+        then.row.id
+        for (then, now), again in zip(suspects, second, strict=True)
+        if same_class(now.label, then.row.predicted) == then.flipped or again is None or _steady(now, again)
+    ]
+    if not changed:
+        return None
+    return f"it answers {len(changed)} of {len(stored)} stored texts differently, as in row {min(changed)}"
+
+
+def _steady(one: Prediction, other: Prediction) -> bool:
+    margins = [verdict_on(each, one.label).margin for each in (one, other)]
+    return abs(_chance(margins[0]) - _chance(margins[1])) < NOISE / 100
+
+
+def answers_otherwise(run: Run, oracle: Oracle) -> bool:
+    """Whether the victim gives more than one class, to the run's texts or else to control texts."""
+    seen: set[str] = set()
+
+    def is_second(label: Label | None) -> bool:
+        seen.update([] if label is None else [str(label).casefold()])
+        return len(seen) > 1
+
+    if any(is_second(row.predicted) or is_second(row.adversarial_predicted) for row in rows_as_written(run)):
+        return True
+    controls: list[Texts] = [(text,) for text in _CONTROLS]
+    if run.manifest["data"]["pairs"]:
+        controls = [(text, other) for text in _CONTROLS[:2] for other in _CONTROLS]
+    return any(answer and is_second(answer.label) for answer in _asked(oracle, controls))
