@@ -23,6 +23,7 @@ HEADER = "succeeded\tnum_queries\toriginal_text\tmodified_text\t\n"
         ("a best film", "a b℮st film", 1 - 3 / 13),  # "a b ℮ st film"
         ("ab ~ cd", "ab ~ cx", 1 - 1 / 7),
         ("one\ntwo", "one two", 1),
+        ("izmir", "İzmir", 1 - 3 / 8),  # lower-cased first, the dot is a sign of its own
     ],
 )
 def test_the_character_score(original, modified, expected):
@@ -51,6 +52,14 @@ def test_sentences_are_paired_by_task():
     assert sentence_pairs(*texts, "HN")[:2] == [
         ("It rains .", "It pours ."),
         ("We stay in .", "We stay in ."),
+    ]
+
+
+def test_sentences_are_split_before_they_are_spaced():
+    text = "Mr. Lee paid $3.5 million. It was a lot."
+    assert sentence_pairs(text, text.replace("paid", "gave"), "HN") == [
+        ("Mr . Lee paid $ 3 . 5 million .", "Mr . Lee gave $ 3 . 5 million ."),
+        ("It was a lot .", "It was a lot ."),
     ]
 
 
@@ -150,6 +159,7 @@ def test_no_success_gives_no_nan(cli, bleurt):
         (HEADER, "no rows"),
         (HEADER + "True\t3\n", "line 2"),
         (HEADER + "maybe\t3\ta\tb\t\n", "True or False"),
+        (HEADER + 'True\t3\t"a ""b"""\t"a ""c"""\t\n', "spreadsheet's double quotes"),
     ],
 )
 def test_a_malformed_submission(cli, content, cause):

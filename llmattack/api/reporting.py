@@ -15,6 +15,25 @@ from llmattack.records.settings import ReportSettings
 
 log = logging.getLogger(__name__)
 
+_EXTENSIONS = {
+    "html": (".html", ".htm"),
+    "csv": (".csv", ".txt"),
+    "submission": (".tsv", ".txt"),
+    "training": (".jsonl", ".ndjson", ".json", ".csv"),
+}
+_UNWRITTEN = (".xlsx", ".xls", ".ods", ".parquet", ".pdf", ".docx", ".md", ".xml", ".gz", ".zip")
+
+
+def _check_extension(out: Path, form: str) -> None:
+    """A name must not promise another format than the file has. One that promises none is fine."""
+    suffix = out.suffix.lower()
+    fitting = [f"--format {name}" for name, suffixes in _EXTENSIONS.items() if suffix in suffixes]
+    if suffix not in _EXTENSIONS[form] and (fitting or suffix in _UNWRITTEN):
+        raise InputError(
+            f"--format {form} can't be written as {suffix}. End --out in {' or '.join(_EXTENSIONS[form])}"
+            + (f", or give {' or '.join(fitting)}." if fitting else ".")
+        )
+
 
 def _export(run: Run, form: str, out: Path | None) -> Path:
     if form == "csv":
@@ -39,6 +58,8 @@ def report(folder: Path, settings: ReportSettings) -> list[Path]:
     out = Path(settings.out).expanduser() if settings.out else None
     if out and (out.is_dir() or (out.name in folders.RECORDS and (out.parent / folders.MANIFEST).exists())):
         raise InputError(f"--out {out} is a folder, or one of a run's own files. Give another file's name.")
+    if out:
+        _check_extension(out, settings.format)
     if settings.format == "html":
         runs = comparable_arms(runs, runs[0])
         write_report(path := out or folder / folders.REPORT, runs, compare_runs(runs))

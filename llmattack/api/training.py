@@ -4,7 +4,7 @@ import logging
 import random
 import shutil
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,7 @@ from llmattack.records.settings import TrainSettings, flag
 from llmattack.text import Example
 from llmattack.victims.answers import natural_order
 from llmattack.victims.base import fingerprint
-from llmattack.victims.labels import match_labels
+from llmattack.victims.labels import NO_LABEL, is_signed_class, match_labels
 
 if TYPE_CHECKING:
     from llmattack.victims.training import Labelled, Progress
@@ -29,15 +29,30 @@ log = logging.getLogger(__name__)
 _MOST_CLASSES = 500
 
 
+def _no_labels(labels: Collection[str], source: str) -> set[str | None]:
+    """The labels that mark a row as unlabelled. There is no victim yet to say whether -1 is a class."""
+    marks = {label for label in NO_LABEL if label in labels and not is_signed_class(label, labels)}
+    if "-1" in marks and set(labels) - marks in ({"0"}, {"0", "1"}, {"0", "+1"}):
+        log.warning(
+            "In %s, -1 is learnt as a class. If it marks rows without a label, empty those cells.", source
+        )
+        marks.remove("-1")
+    return {None, *marks}
+
+
 def _usable_rows(settings: TrainSettings) -> tuple[list[Example], str]:
     if settings.data is None:
         raise InputError("--data is needed. Give the labelled rows to train on.")
     data = open_data(settings.data, settings)
     if not data.labels:
         raise InputError(f"{settings.data} has no labels to learn. Name their column with --label-column.")
-    rows = [row for row in data if row.label is not None and all(map(str.strip, row.texts))]
+    unlabelled = _no_labels(data.labels, settings.data)
+    rows = [row for row in data if row.label not in unlabelled and all(map(str.strip, row.texts))]
     if len(rows) < data.count:
-        log.warning("%d row(s) have no label or an empty text, and are left out.", data.count - len(rows))
+        marks = "".join(f", the label {mark}" for mark in NO_LABEL if mark in unlabelled)
+        log.warning(
+            "%d row(s) have no label%s or an empty text, and are left out.", data.count - len(rows), marks
+        )
     return rows, data.digest
 
 
@@ -49,7 +64,7 @@ def _classes(rows: Sequence[Example], settings: TrainSettings) -> list[str]:
         raise InputError(
             f"The chosen rows of {settings.data} have {found}. Give rows of two classes or more."
         )
-    if len(names) > _MOST_CLASSES:
+    if len(names) > max(_MOST_CLASSES, len(rows) / 2):  # hardly a label recurs, as with ids or texts
         raise InputError(f"{settings.data} has {len(names):,} different labels. Check --label-column.")
     return sorted(names.values(), key=natural_order)
 
@@ -85,7 +100,12 @@ def _attacked_rows(
             if label is None:
                 name = class_name(run.manifest, row.label)
                 name = name if name.casefold() in map(str.casefold, classes) else str(row.label)
-                label = int(match_labels({name: f"row {row.id}"}, classes, str(run.folder))[name])
+                matched = match_labels({name: f"row {row.id}"}, classes, str(run.folder))[name]
+                if matched is None:
+                    raise InputError(
+                        f"{run.folder} has the class {name}, unlike {settings.data}. Give a run on that data."
+                    )
+                label = int(matched)
             added.append((original, (row.adversarial_texts, label)))
     return added
 
@@ -107,8 +127,10 @@ def ensure_trained(settings: TrainSettings, progress: "Progress") -> None:
         return
     card = read_versioned(path, FORMAT)
     asked = settings.model_dump(exclude={"out", "data", "device", "precision"}, exclude_none=True)
-    changed = [name for name, value in asked.items() if card["settings"].get(name) != value]
-    changed += [name for name in ("limit", "sample", "base") if card["settings"][name] and name not in asked]
+    # A setting that is newer than the victim had its default then.
+    stored = TrainSettings().model_dump() | card["settings"]
+    changed = [name for name, value in asked.items() if stored[name] != value]
+    changed += [name for name in ("limit", "sample", "base") if stored[name] and name not in asked]
     if changed or card["data_hash"] != open_data(settings.data or "", settings).digest:
         raise InputError(
             f"{path.parent} was trained with other {flag(changed[0]) if changed else 'data'}. "

@@ -20,26 +20,33 @@ def spaced(text: str) -> str:
     return " ".join(re.findall(r"\w+|[^\w\s]+", text))
 
 
+def _folded(text: str) -> str:
+    """Lower-casing comes first, as it can change where a word ends: "İ" becomes a letter and a mark."""
+    return spaced(text.lower())
+
+
 def character_score(original: str, modified: str) -> float:
-    return Levenshtein.normalized_similarity(spaced(original).lower(), spaced(modified).lower())
+    return Levenshtein.normalized_similarity(_folded(original), _folded(modified))
 
 
 def _sentences(text: str, task: str | None) -> list[str]:
     name = (task or "").upper()
     pieces = [text] if name in ("PR", "PR2") else text.split("~") if name == "FC" else sentences_in(text)
-    return [piece.strip() for piece in pieces if piece.strip()] or [text]
+    return [piece for piece in pieces if piece.strip()] or [text]
 
 
 def sentence_pairs(original: str, modified: str, task: str | None) -> list[Pair]:
-    """Each original sentence with the modified sentence that is nearest to it."""
-    changed = _sentences(spaced(modified), task)
-    return [
-        (
-            sentence,
-            min(changed, key=lambda other: Levenshtein.normalized_distance(sentence.lower(), other.lower())),
-        )
-        for sentence in _sentences(spaced(original), task)
-    ]
+    """Each original sentence with the first modified sentence that is nearest to it.
+
+    The texts are split as they were written. Once spaced, "U.S." and "3.5" would end sentences, and line
+    breaks would not.
+    """
+    changed = [(_folded(sentence), spaced(sentence)) for sentence in _sentences(modified, task)]
+
+    def nearest(folded: str) -> str:
+        return min(changed, key=lambda other: Levenshtein.normalized_distance(folded, other[0]))[1]
+
+    return [(spaced(sentence), nearest(_folded(sentence))) for sentence in _sentences(original, task)]
 
 
 def _mean(values: Sequence[float]) -> float | None:

@@ -3,13 +3,15 @@
 import csv
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any, TextIO
 
 from llmattack.errors import InputError
 from llmattack.records.files import replacing
 from llmattack.records.folder import Run, class_name
 from llmattack.records.rows import Row
+from llmattack.text import encodable
 
 _COLUMNS = (
     *("id", "status", "reason", "text", "text_pair", "label", "predicted", "adversarial_text"),
@@ -47,11 +49,32 @@ def labelled_successes(run: Run) -> Iterator[Row]:
     return (row for row in run.rows() if row.succeeded and row.label is not None)
 
 
-def write_training(path: Path, run: Run) -> None:
-    """JSON Lines, which holds any text exactly, and which `train` and `run` read."""
-    with replacing(path) as file:
-        for row in labelled_successes(run):
-            record = dict(zip(("text", "text_pair"), row.adversarial_texts, strict=False))
-            file.write(
-                json.dumps(record | {"label": class_name(run.manifest, row.label), "id": row.id}) + "\n"
+def _training_csv(path: Path, file: TextIO, records: Iterable[dict[str, Any]], names: Sequence[str]) -> None:
+    writer = csv.DictWriter(file, names, quoting=csv.QUOTE_ALL)
+    writer.writeheader()
+    for record in records:
+        # An apostrophe would keep a formula from running, but would then be learnt as part of the text.
+        texts = [str(record[name]) for name in names if record[name] != "-1"]
+        if any(inert(text) != text or encodable(text) != text or "\0" in text for text in texts):
+            raise InputError(
+                f"Row {record['id']} has a text that a spreadsheet would run as a formula, or that CSV can't "
+                f"hold. Give --out {path.with_suffix('.jsonl')}."
             )
+        writer.writerow(record)
+
+
+def write_training(path: Path, run: Run) -> None:
+    """A file that `train` and `run` read back exactly: CSV or JSON if the name says so, else JSON Lines."""
+    names = ["text", *["text_pair"] * run.manifest["data"]["pairs"], "label", "id"]
+    records = (
+        dict(zip(names, [*row.adversarial_texts, class_name(run.manifest, row.label), row.id], strict=True))
+        for row in labelled_successes(run)
+    )
+    suffix = path.suffix.lower()
+    with replacing(path, encoding="utf-8-sig" if suffix == ".csv" else "utf-8") as file:
+        if suffix == ".csv":
+            _training_csv(path, file, records, names)
+        elif suffix == ".json":
+            file.write(json.dumps(list(records), indent=2) + "\n")
+        else:
+            file.writelines(json.dumps(record) + "\n" for record in records)

@@ -12,13 +12,13 @@ from itertools import islice
 from typing import Any
 
 from llmattack.errors import InputError
-from llmattack.records.formats import Record, column_key, no_text_column, read_records, text_keys
+from llmattack.records.columns import PAIR_COLUMNS, Record, column_key, no_text_column, text_keys
+from llmattack.records.formats import read_records
 from llmattack.records.settings import DataSettings
 from llmattack.text import Example, Texts
 
 MAX_TEXT_CHARS = 200_000
-_MAX_LABELS = 1_000
-_PAIR_COLUMNS = ("text_pair", "sentence2", "hypothesis")
+_MAX_LABELS = 100_000
 
 
 def label_text(value: Any) -> str | None:
@@ -44,6 +44,8 @@ def _examples(
     source: str, records: Iterable[Record], settings: DataSettings
 ) -> Iterator[tuple[str, Example]]:
     """Each record's place and example. A missing second text is empty."""
+    if settings.no_header:  # the reader has put the numbered columns under the usual names
+        settings = DataSettings()
 
     def find(names: Sequence[str], keys: Sequence[str], named: str | None, flag: str) -> str | None:
         for key in [column_key(named)] if named else keys:
@@ -60,7 +62,7 @@ def _examples(
     def columns(names: tuple[str, ...]) -> tuple[str | None, ...]:
         return (
             find(names, text_keys(settings), None, "--text-column"),
-            find(names, _PAIR_COLUMNS, settings.pair_column, "--pair-column"),
+            find(names, PAIR_COLUMNS, settings.pair_column, "--pair-column"),
             find(names, ["label"], settings.label_column, "--label-column"),
         )
 
@@ -134,8 +136,13 @@ def _scan(
     chosen = _choose(size, settings)
     labels: dict[str, str] = {}
     for place, example in islice(read(), max(chosen) + 1):
-        if example.id in chosen and example.label is not None and len(labels) < _MAX_LABELS:
+        if example.id in chosen and example.label is not None:
             labels.setdefault(str(example.label), place)
+            if len(labels) > _MAX_LABELS:
+                raise InputError(
+                    f"{source} has more than {_MAX_LABELS:,} different labels. "
+                    "Check --label-column, or add --ignore-labels."
+                )
     return Dataset(source, size, paired, labels, digest.hexdigest(), chosen, len(chosen), read)
 
 

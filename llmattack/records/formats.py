@@ -1,184 +1,101 @@
 """Data files of each format as records: where in the file, and the cells by column name."""
 
-import codecs
-import csv
 import json
 import re
-import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any
 
 from llmattack.errors import InputError, describe
+from llmattack.records.columns import (
+    BY_NUMBER,
+    TITLE_ROWS,
+    Record,
+    extent,
+    names_texts,
+    surely_header,
+    table_records,
+)
+from llmattack.records.delimited import SEPARATORS, delimited, spreadsheet_quoted
+from llmattack.records.lines import numbered_lines, open_text
 from llmattack.records.settings import DataSettings
 
-TEXT_COLUMNS = ("text", "sentence", "sentence1", "premise")
-_TITLE_ROWS = 20  # how far down the header may stand
-_ENCODING_ADVICE = "Save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+__all__ = ["numbered_lines", "open_text", "read_records"]
+
+_TABLES = (".csv", ".tsv", ".xlsx", ".txt")
 _BODEGA_ESCAPES = {"\\\\": "\\", "\\n": "\n", "\\t": "\t"}
 
-csv.field_size_limit(min(sys.maxsize, 2**31 - 1))  # the text's own limit gives the better message
+
+def _unlike_bodega(rows: Sequence[Sequence[str]]) -> str | None:
+    """What speaks against reading rows of three or four fields as label, source and texts."""
+    labels, sources, *texts = zip(*rows, strict=True)
+    if len(set(labels)) == len(rows) and not set(labels) <= {"-1", "0", "1"}:
+        return "its first column looks like row numbers"
+    if spreadsheet_quoted(cell for column in texts for cell in column):
+        return "its texts have a spreadsheet's double quotes around them"
+    source_words, text_words = (sum(len(cell.split()) for cell in column) for column in (sources, texts[0]))
+    if source_words > min(text_words, max(4 * len(rows), text_words / 2)):
+        return "its second column looks like texts"
+    for number, column in enumerate(texts, 3):
+        values = [cell.strip() for cell in column if cell.strip()]
+        repeated = 2 * len(set(values)) <= len(values) and all(len(value.split()) == 1 for value in values)
+        if values and (repeated or all(re.fullmatch(r"-?[\d.]+", value) for value in values)):
+            return f"its column {number} looks like labels"
+    return None
 
 
-class Record(NamedTuple):
-    place: str
-    cells: Mapping[str, Any]
-
-
-Grid = Iterable[tuple[str, Sequence[Any]]]
-
-
-def column_key(name: Any) -> str:
-    """A column's name without its letter case and spacing."""
-    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
-
-
-def text_keys(settings: DataSettings) -> Sequence[str]:
-    return [column_key(settings.text_column)] if settings.text_column else TEXT_COLUMNS
-
-
-def no_text_column(source: str, names: Iterable[Any], settings: DataSettings) -> InputError:
-    wanted = repr(settings.text_column) if settings.text_column else "'text' or 'sentence'"
-    found = ", ".join(repr(str(name)[:40]) for name in islice(names, 20))
-    return InputError(
-        f"{source} has no column {wanted}. It has: {found}. Name the texts' with --text-column."
-    )
-
-
-@contextmanager
-def open_text(
-    path: Path, encoding: str, newline: str | None = None, advice: str = _ENCODING_ADVICE
-) -> Iterator[TextIO]:
-    try:
-        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-        file = path.open(encoding=codec, newline=newline)
-    except LookupError:
-        raise InputError(f"--encoding {encoding!r} is unknown. Try utf-8, cp1252 or utf-16.") from None
-    except OSError as error:
-        raise InputError(f"Can't read {path}: {error.strerror}. Check the path.") from None
-    try:
-        with file:
-            yield file
-    except UnicodeError:
-        raise InputError(f"{path} is not {encoding} text. {advice}") from None
-
-
-def _blank(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
-
-
-def _is_header(cells: Sequence[Any], settings: DataSettings) -> bool:
-    return any(column_key(cell) in text_keys(settings) for cell in cells)
-
-
-def _under_header(path: Path, grid: Grid, settings: DataSettings) -> Iterator[Record]:
-    """The rows below the header. Empty rows, and a title above it, are passed over."""
-    rows = ((place, cells) for place, cells in grid if not all(map(_blank, cells)))
-    above = []
-    for _, header in islice(rows, _TITLE_ROWS):
-        if _is_header(header, settings):
-            break
-        above.append(header)
-    else:
-        if above:
-            widest = max(above, key=len)
-            raise no_text_column(str(path), widest, settings)
-        return
-    names = [str(name) for name in header]
-    while not names[-1].strip():
-        names.pop()
-    if repeated := [name for name in names if name.strip() and names.count(name) > 1]:
-        raise InputError(f"{path} has two columns named {repeated[0]!r}. Rename one.")
-    for place, cells in rows:
-        if not all(map(_blank, cells[len(names) :])):
-            raise InputError(
-                f"{path}, {place}, has more cells than the header. "
-                "Name every column, and put texts that hold the separator in double quotes."
-            )
-        if list(cells) != list(header):  # files joined end to end repeat it
-            yield Record(place, dict(zip(names, [*cells, *[None] * len(names)], strict=False)))
-
-
-def _csv_grid(path: Path, encoding: str, separator: str, quoted: bool) -> Iterator[tuple[str, list[str]]]:
-    with open_text(path, encoding, newline="") as file:
-        quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-        reader = csv.reader(file, delimiter=separator, quoting=quoting, strict=True)  # type: ignore[arg-type]
-        line = 1
-        try:
-            for cells in reader:
-                yield f"line {line}", cells
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(
-                f"{path}, line {line}, has a stray or unclosed double quote ({error}). "
-                "Put the cell in double quotes, and double the ones inside it."
-            ) from None
-
-
-def _separator(path: Path, settings: DataSettings, usual: str) -> str:
-    """The separator that makes a header of one of the first lines, or else the most columns."""
-    with open_text(path, settings.encoding) as file:
-        lines = list(islice(filter(str.strip, file), _TITLE_ROWS))
-    if lines and "\0" in lines[0]:
-        raise InputError(f"{path} is not {settings.encoding} text. If it is UTF-16, add --encoding utf-16.")
-
-    def fit(separator: str) -> tuple[int, int]:
-        rows = [next(csv.reader([line], delimiter=separator)) for line in lines]
-        header = next((cells for cells in rows if _is_header(cells, settings)), None)
-        return (1, len(header)) if header else (0, len(rows[0]) if rows else 0)
-
-    return max([usual, ",", ";", "\t", "|"], key=fit)
-
-
-def _quotes_cells(path: Path, encoding: str) -> bool:
-    """Spreadsheets quote the cells of a TSV file. Corpora don't, and their texts may open with a quote."""
-    try:
-        rows = _csv_grid(path, encoding, "\t", quoted=True)
-        return not any("\t" in cell and "\n" in cell for _, cells in rows for cell in cells)
-    except InputError:
-        return False
-
-
-def _delimited(path: Path, settings: DataSettings, usual: str = ",") -> Iterator[Record]:
-    separator = _separator(path, settings, usual)
-    quoted = separator != "\t" or _quotes_cells(path, settings.encoding)
-    return _under_header(path, _csv_grid(path, settings.encoding, separator, quoted), settings)
-
-
-def numbered_lines(path: Path, encoding: str, newline: str | None = None) -> Iterator[tuple[str, str]]:
-    with open_text(path, encoding, newline) as file:
-        for number, line in enumerate(file, 1):
-            if "\0" in line:
-                raise InputError(f"{path} is not {encoding} text. If it is UTF-16, add --encoding utf-16.")
-            if line.strip():
-                yield f"line {number}", line.rstrip("\r\n")
-
-
-def _bodega(path: Path, settings: DataSettings) -> Iterator[Record]:
+def _bodega_fields(path: Path, encoding: str) -> Iterator[tuple[str, list[str]]]:
     width = None
-    for place, line in numbered_lines(path, settings.encoding, newline="\n"):
+    for place, line in numbered_lines(path, encoding, newline="\n"):
         fields = line.split("\t")
         width = width or len(fields)
         if len(fields) != width or width not in (3, 4):
-            raise InputError(
-                f"{path}, {place}, has {len(fields)} fields. A .tsv that opens with a number is read as "
-                "BODEGA's: label, source, text and, on every line or none, a second text. "
-                "Give any other file a header line."
-            )
+            raise _not_bodega(f"{path}, {place}, has {len(fields)} fields")
+        yield place, fields
+
+
+def _not_bodega(cause: str) -> InputError:
+    return InputError(
+        f"{cause}. A .tsv that opens with a number is read as BODEGA's: label, source, text and, on every "
+        f"line or none, a second text. For any other file, add a header line, or give {BY_NUMBER}."
+    )
+
+
+def _bodega(path: Path, settings: DataSettings) -> Iterator[Record]:
+    if doubt := _unlike_bodega(
+        [fields for _, fields in islice(_bodega_fields(path, settings.encoding), 1000)]
+    ):
+        raise _not_bodega(f"{path} has no header, and {doubt}")
+    for place, fields in _bodega_fields(path, settings.encoding):
         texts = [re.sub(r"\\[\\nt]", lambda escape: _BODEGA_ESCAPES[escape[0]], text) for text in fields[2:]]
         yield Record(place, dict(zip(("label", "text", "text_pair"), [fields[0], *texts], strict=False)))
 
 
 def _tsv(path: Path, settings: DataSettings) -> Iterator[Record]:
     _, first = next(numbered_lines(path, settings.encoding), ("", ""))
-    return _bodega(path, settings) if re.match(r"-?\d+\t", first) else _delimited(path, settings, "\t")
+    if re.match(r"-?\d+\t", first) and not settings.no_header:
+        return _bodega(path, settings)
+    return delimited(path, settings, "\t")
 
 
 def _plain(path: Path, settings: DataSettings) -> Iterator[Record]:
-    for place, line in numbered_lines(path, settings.encoding):
-        yield Record(place, {"text": line})
+    if settings.no_header and (settings.text_column or settings.pair_column or settings.label_column):
+        return delimited(path, settings, "\t")
+    _, first = next(numbered_lines(path, settings.encoding), ("", ""))
+    tabbed = Counter("\t" in line.strip() for _, line in numbered_lines(path, settings.encoding))
+    headed = any(surely_header(first.replace('"', "").split(each), settings) for each in SEPARATORS)
+    if headed or tabbed[True] >= max(tabbed[False], 1):
+        raise InputError(
+            f"{path} has {'a header' if headed else 'tab-separated columns'}, and a .txt is read as one text "
+            f"a line. If it has a header, name it .tsv or .csv. If not, give {BY_NUMBER}."
+        )
+    if first.startswith("__label__"):
+        raise InputError(
+            f"{path} has fastText's labels in its lines. Put a tab after each, and give {BY_NUMBER}."
+        )
+    return (Record(place, {"text": line}) for place, line in numbered_lines(path, settings.encoding))
 
 
 def _json_record(path: Path, place: str, value: Any) -> Record:
@@ -227,12 +144,15 @@ def _workbook(path: Path, settings: DataSettings) -> Iterator[Record]:
     with_texts = [
         name
         for name, rows in sheets.items()
-        if any(_is_header(row, settings) for row in rows[: 2 * _TITLE_ROWS])
+        if any(
+            extent(row) if settings.no_header else names_texts(row, settings)
+            for row in rows[: 2 * TITLE_ROWS]
+        )
     ]
     if len(with_texts) > 1:
         raise InputError(f"{path} has texts on several sheets: {with_texts}. Choose one with --split.")
     rows = sheets[(with_texts or list(sheets))[0]]
-    return _under_header(path, ((f"row {number}", row) for number, row in enumerate(rows, 1)), settings)
+    return table_records(path, ((f"row {number}", row) for number, row in enumerate(rows, 1)), settings)
 
 
 def _parquet(path: Path, settings: DataSettings) -> Iterator[Record]:
@@ -275,7 +195,7 @@ def _hub(name: str, settings: DataSettings) -> Iterator[Record]:
 
 
 _READERS: dict[str, Callable[[Path, DataSettings], Iterator[Record]]] = {
-    ".csv": _delimited,
+    ".csv": delimited,
     ".tsv": _tsv,
     ".xlsx": _workbook,
     ".parquet": _parquet,
@@ -290,6 +210,10 @@ def read_records(source: str, settings: DataSettings) -> Iterator[Record]:
     """The extension gives the format. `owner/name` without one is a Hub data set."""
     path = Path(source).expanduser()
     reader = _READERS.get(path.suffix.lower())
+    if settings.no_header and path.suffix.lower() not in _TABLES:
+        raise InputError(
+            f"--no-header is for files that end in {', '.join(_TABLES)}, and not for {source}. Drop it."
+        )
     if not reader and not path.exists() and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
         return _hub(source, settings)
     if not path.is_file():

@@ -84,6 +84,7 @@ class DataSettings(Settings):
     text_column: str | None = setting("Data", None, "The column of texts. Default: text or sentence.", "NAME")
     pair_column: str | None = setting("Data", None, "The column of second texts. Default: text_pair.", "NAME")
     label_column: str | None = setting("Data", None, "The column of labels. Default: label.", "NAME")
+    no_header: bool = setting("Data", False, "The file has no header, so the columns are numbers, from 1.")
     encoding: str = setting("Data", "utf-8", "The encoding of a text file.", "NAME")
     split: str | None = setting(
         "Data",
@@ -98,6 +99,31 @@ class DataSettings(Settings):
     @model_validator(mode="after")
     def _one_way_to_choose_rows(self) -> Self:
         self._at_most_one("limit", "sample")
+        return self
+
+    @staticmethod
+    def _columns() -> tuple[str, ...]:
+        return "text_column", "pair_column", "label_column"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _column_numbers_as_text(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return values | {name: str(values[name]) for name in cls._columns() if type(values.get(name)) is int}
+
+    @model_validator(mode="after")
+    def _numbered_without_header(self) -> Self:
+        given = {name: value for name in self._columns() if (value := getattr(self, name)) is not None}
+        for name, value in given.items() if self.no_header else ():
+            if not (value.isascii() and value.isdecimal() and len(value) < 9 and value[0] != "0"):
+                raise InputError(
+                    f"With --no-header, {flag(name)} is a column's number, from 1, not {value!r}."
+                )
+            if "text_column" not in given:
+                raise InputError(f"With --no-header, {flag(name)} needs --text-column, the texts' number.")
+            if same := [other for other in given if other != name and given[other] == value]:
+                raise InputError(
+                    f"{flag(name)} and {flag(same[0])} are both {value}. Give each its own column."
+                )
         return self
 
 

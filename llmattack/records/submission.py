@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from llmattack.errors import InputError
+from llmattack.records.columns import column_key
+from llmattack.records.delimited import spreadsheet_quoted
 from llmattack.records.files import replacing
 from llmattack.records.folder import Run
-from llmattack.records.formats import column_key, numbered_lines
+from llmattack.records.lines import numbered_lines
 from llmattack.text import Texts, encodable
 
 _COLUMNS = ("succeeded", "num_queries", "original_text", "modified_text")
@@ -96,4 +98,9 @@ def read_submission(path: Path, encoding: str) -> list[Entry]:
             entries.append(_entry(dict(zip(header, cells, strict=False)), f"{path}, {place},"))
     if not entries:
         raise InputError(f"{path} has no rows below its header. {_SHAPE}")
+    if spreadsheet_quoted(text for entry in entries for text in (entry.original, entry.modified or "")):
+        raise InputError(
+            f"{path} has a spreadsheet's double quotes around its texts, which would change their scores. "
+            "Give the file as the attack wrote it."
+        )
     return entries

@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from llmattack.errors import InputError
-from llmattack.records.formats import open_text
+from llmattack.records.lines import open_text
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 

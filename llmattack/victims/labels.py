@@ -1,20 +1,76 @@
 """Matching the data's labels to the victim's classes, before any attack."""
 
+import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
 
 from llmattack.errors import InputError
 from llmattack.text import Label
 
+log = logging.getLogger(__name__)
+
+NO_LABEL = ("-", "-1")
+"""What corpora such as SNLI and GLUE write where a row has no label."""
+
 _BOOLEANS = {"false": 0, "true": 1}
 
 
 def _index(label: str) -> int | None:
-    return int(label) if re.fullmatch(r"-?\d{1,9}", label) else _BOOLEANS.get(label.casefold())
+    return int(label) if re.fullmatch(r"[-+]?\d{1,9}", label) else _BOOLEANS.get(label.casefold())
 
 
-def match_labels(found: Mapping[str, str], classes: Sequence[str], source: str) -> dict[str, Label]:
-    """Map each label in `found` (label: place) to a class: by name if all are names, else by index."""
+def is_signed_class(label: str, known: Collection[str]) -> bool:
+    """Whether "-" or "-1" is plainly a class beside the other labels, as in -/+, -1/1 or -2 to 2."""
+    others = set(known) - set(NO_LABEL)
+    if label == "-":
+        return "+" in others
+    return others in ({"1"}, {"+1"}) or any(re.fullmatch(r"-\d+", other) for other in others)
+
+
+def _without(found: Mapping[str, str], unlabelled: Collection[str]) -> dict[str, str]:
+    return {label: place for label, place in found.items() if label not in unlabelled}
+
+
+def _warn_of_minus_one(found: Collection[str], classes: int, source: str) -> None:
+    """Labels that count from -1 look just like labels from 0 with unlabelled rows among them."""
+    if set(found) == {"-1", "1"} or (set(found) == {"-1", "0", "1"} and classes != 2):
+        log.warning(
+            "In %s, -1 is read as no label. If it is a class, give the data's labels in the victim's order, "
+            "as in --labels=%s.",
+            source,
+            ",".join(sorted(found)),
+        )
+
+
+def match_labels(found: Mapping[str, str], classes: Sequence[str], source: str) -> dict[str, Label | None]:
+    """Map each label in `found` (label: place) to a class, or to None if it stands for no label."""
+    unlabelled = [label for label in NO_LABEL if label in found and label not in classes]
+    matched = _to_classes(_without(found, unlabelled), classes, source)
+    if "-1" in unlabelled:
+        _warn_of_minus_one(found, len(classes), source)
+    return matched | dict.fromkeys(unlabelled)
+
+
+def match_answers(
+    found: Mapping[str, str], answers: Collection[Label], source: str
+) -> dict[str, Label | None]:
+    """The same for a victim that gives labels alone, whose classes are only known from some answers."""
+    given = set(map(str, answers))
+    unlabelled = [
+        label
+        for label in NO_LABEL
+        if label in found
+        and label not in given
+        and not (len(found) > 1 and is_signed_class(label, {*found, *given}))
+    ]
+    matched = _to_answers(_without(found, unlabelled), answers, source)
+    if "-1" in unlabelled:
+        _warn_of_minus_one(found, 0, source)
+    return matched | dict.fromkeys(unlabelled)
+
+
+def _to_classes(found: Mapping[str, str], classes: Sequence[str], source: str) -> dict[str, Label]:
+    """By name if all are names, else by index."""
     names = {name.casefold(): index for index, name in enumerate(classes)}
     by_name = {label: names[label.casefold()] for label in found if label.casefold() in names}
     if len(by_name) == len(found):
@@ -35,8 +91,7 @@ def match_labels(found: Mapping[str, str], classes: Sequence[str], source: str) 
     return matched
 
 
-def match_answers(found: Mapping[str, str], answers: Collection[Label], source: str) -> dict[str, Label]:
-    """The same for a victim that gives labels alone, whose classes are only known from some answers."""
+def _to_answers(found: Mapping[str, str], answers: Collection[Label], source: str) -> dict[str, Label]:
     matched: dict[str, Label] = {}
     if all(isinstance(answer, int) for answer in answers):
         matched = {label: index for label in found if (index := _index(label)) is not None}

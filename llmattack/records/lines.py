@@ -1,0 +1,38 @@
+"""Opening a text file that a user gave."""
+
+import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from llmattack.errors import InputError
+
+_ENCODING_ADVICE = "Save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+
+
+@contextmanager
+def open_text(
+    path: Path, encoding: str, newline: str | None = None, advice: str = _ENCODING_ADVICE
+) -> Iterator[TextIO]:
+    try:
+        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        file = path.open(encoding=codec, newline=newline)
+    except LookupError:
+        raise InputError(f"--encoding {encoding!r} is unknown. Try utf-8, cp1252 or utf-16.") from None
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}. Check the path.") from None
+    try:
+        with file:
+            yield file
+    except UnicodeError:
+        raise InputError(f"{path} is not {encoding} text. {advice}") from None
+
+
+def numbered_lines(path: Path, encoding: str, newline: str | None = None) -> Iterator[tuple[str, str]]:
+    with open_text(path, encoding, newline) as file:
+        for number, line in enumerate(file, 1):
+            if "\0" in line:
+                raise InputError(f"{path} is not {encoding} text. If it is UTF-16, add --encoding utf-16.")
+            if line.strip():
+                yield f"line {number}", line.rstrip("\r\n")
