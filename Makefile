@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# vLLM pins its own torch, which our constraints would replace.
+PINS = $$($(BIN)/pip show --quiet vllm >/dev/null 2>&1 || echo -c constraints.txt)
 
 .PHONY: demo test lint docs
 
@@ -22,9 +24,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet -c constraints.txt -e .
+	$(BIN)/pip install --quiet $(PINS) -e .
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install --quiet $(PINS) -e '.[dev]'
 	touch $@ .venv/installed
