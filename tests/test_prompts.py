@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,48 @@ from llmattack.text import Context
 )
 def test_replies(reply, cut_off, expected):
     assert parse_reply(reply, "big", cut_off=cut_off) == expected
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        ("<think>", "</think>"),
+        ("<Thinking>", "</Thinking>"),
+        ("[THINK]", "[/THINK]"),
+        ("◁think▷", "◁/think▷"),
+        ("<seed:think>", "</seed:think>"),
+        ("<|START_THINKING|>", "<|END_THINKING|><|START_RESPONSE|>"),
+        ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+        ("analysis", "assistantfinal"),
+        ("<|channel>thought", "<channel|>"),
+        ("Here is my thought process:", "Here is my response:"),
+    ],
+)
+@pytest.mark.parametrize("thought", ['Not "tiny".\nsmall, little\n', 'Say {"synonyms": ["tiny"]}\n'])
+def test_thinking_is_never_read(opening, closing, thought):
+    for start in (opening, ""):
+        assert parse_reply(f"{start}{thought}{closing}large, huge", "big") == ["large", "huge"]
+    assert parse_reply(opening + thought, "big", cut_off=True) == []
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        *("I'm sorry, I can't help with that.", "Sorry, no.", "No.", "N/A", "None", "null", "- n/a"),
+        *("Sorry, I can’t.", "No, thanks.", "**None**", "Synonyms: none", "Unfortunately, no."),
+        'I cannot provide synonyms here, as they are "offensive" or "harmful".',
+        "I apologize, but I won't assist with this. Consider:\n- Kindness\n- Respect",
+    ],
+)
+def test_a_refusal_offers_nothing(refusal):
+    for reply in (refusal, json.dumps({"synonyms": [refusal]}), json.dumps({"error": "Forbidden"})):
+        assert parse_reply(reply, "big") == []
+
+
+def test_what_only_resembles_a_refusal_is_read():
+    assert parse_reply("sorry, unhappy, gloomy", "sad") == ["sorry", "unhappy", "gloomy"]
+    assert parse_reply("I can't help but laugh.\n- giggle\n- N/A", "laugh") == ["giggle"]
+    assert parse_reply("analysis, thinking, thought", "study") == ["analysis", "thinking", "thought"]
 
 
 def test_substitutes_take_the_words_case():

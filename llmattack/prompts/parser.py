@@ -6,6 +6,7 @@ from typing import Any
 import pydantic_core
 import regex
 
+from llmattack.prompts.non_answers import is_refusal, says_nothing, without_thinking
 from llmattack.text import match_case
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*(?:[-'’][\p{L}\p{M}]+)*")
@@ -15,14 +16,18 @@ _GLOSS = regex.compile(r"\s*(?:[:(]|\s[-–—]\s).*")
 _QUOTED = regex.compile(r"""["“]([^"“”\n]*)["”]|\*\*([^*\n]+)\*\*|(?<!\w)['‘](\p{L}+)['’](?!\w)""")
 _SEPARATOR = regex.compile(r"\s*[,;/]\s*(?:(?:and|or)\s+)?|\s+(?:and|or)\s+")
 _UNFINISHED = regex.compile(r"(?r)(?:\b(?!(?:and|or) )\w[\w'’-]* *)+\Z")
+_NOT_APPLICABLE = regex.compile(r"(?i)\bn/a\b")
+_ASIDES = {"error", "refusal", "reason", "reasoning", "reasoning_content", "thinking", "thought", "thoughts"}
 _DRESSING = " \t\"“”'‘’*_`.,"
 
 
 def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _strings([item for key, item in value.items() if key.lower() not in _ASIDES])
+    elif isinstance(value, list):
+        for item in value:
             yield from _strings(item)
 
 
@@ -59,15 +64,18 @@ def _line_items(line: str) -> list[str]:
 def parse_reply(reply: str, word: str, *, cut_off: bool = False) -> list[str]:
     """The single words that a reply offers, in its order and in the case of `word`.
 
-    The word itself, repeats, phrases and prose are dropped. So is the last item of a reply that was
-    cut off, since it may be a piece of a word or the start of a phrase.
+    Thinking, refusals, the word itself, repeats, phrases and prose are dropped. So is the last item of a
+    reply that was cut off, since it may be a piece of a word or the start of a phrase.
     """
+    reply = _NOT_APPLICABLE.sub("", without_thinking(reply))
     items = _json_items(reply)
+    if is_refusal(reply) or is_refusal(" ".join(items or ())):
+        return []
     if items is None:
         if cut_off:
             reply = _UNFINISHED.sub("", reply)
         items = [item for line in reply.splitlines() for item in _line_items(line)]
     original = word.casefold()
     words = (item.strip() for item in items)
-    usable = (item for item in words if _WORD.fullmatch(item) and original not in item.casefold().split("-"))
-    return list(dict.fromkeys(match_case(word, item) for item in usable))
+    usable = [item for item in words if _WORD.fullmatch(item) and original not in item.casefold().split("-")]
+    return [] if says_nothing(usable) else list(dict.fromkeys(match_case(word, item) for item in usable))

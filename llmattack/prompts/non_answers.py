@@ -1,0 +1,63 @@
+"""What a model writes that is no answer: its thinking, and its refusals."""
+
+from collections.abc import Iterable
+
+import regex
+
+_THOUGHT = r"(?:\w+:)?(?:think(?:ing)?|thoughts?|reasoning)"
+# Tags and their bracketed kin, then Cohere's, OpenThoughts', gpt-oss's (with and without its special
+# tokens), Gemma's and Granite's markers.
+_OPENING = regex.compile(
+    rf"[<\[◁]{_THOUGHT}[>\]▷]|<\|START_THINKING\|>|<\|begin_of_thought\|>|<\|channel\|>analysis"
+    r"|\Aanalysis(?-i:(?=\p{Lu}))|<\|channel>|Here(?: is|'s) my thought process:",
+    regex.IGNORECASE,
+)
+_CLOSING = regex.compile(
+    rf"[<\[◁]/{_THOUGHT}[>\]▷]|<\|END_THINKING\|>|<\|end_of_thought\|>|<\|channel\|>final"
+    r"|assistantfinal|<channel\|>|Here(?: is|'s) my response:",
+    regex.IGNORECASE,
+)
+_AROUND_THE_ANSWER = regex.compile(r"</?(?:answer|response)>|<\|\w+\|>")
+
+# Only verbs of answering count, since a model may open by repeating a sentence such as "I can't stand it".
+_REFUSAL = regex.compile(
+    r"""\W*(?:(?:(?:I['’]m|I\ am)(?:\ \w+)?\ (?:sorry|afraid)|I\ apologi[sz]e|(?:my\ )?apologies|sorry|no
+        |unfortunately|as\ an?\ (?:AI|language\ model)[\w ]{0,30}|but)\W+){0,4}
+    (?:(?:I|we)(?:['’]m|\ am)?\ (?:can['’]?t|can\ ?not|won['’]t|will\ not|(?:unable|not\ able|refuse)\ to)
+        \ (?:help(?!\ but)|assist|provide|comply|fulfil|answer|respond|generate|suggest|offer|engage|do\ that)
+    |I\ (?:must|have\ to)\ (?:decline|refuse)|(?:there\ (?:are|is)\ )?no\ synonym)""",
+    regex.IGNORECASE | regex.VERBOSE,
+)
+_NOTHING = frozenset(
+    """no nope none nothing null nil na nan undefined unknown unavailable error sorry apologies unfortunately
+    cannot can't unable refuse refused refusal declined thanks i i'm""".split()  # noqa: SIM905
+)
+
+
+def has_thinking(reply: str) -> bool:
+    return bool(_OPENING.search(reply) or _CLOSING.search(reply))
+
+
+def thinking_has_ended(reply: str) -> bool:
+    return bool(_CLOSING.search(reply) and without_thinking(reply).strip())
+
+
+def without_thinking(reply: str) -> str:
+    """The opening marker may be missing, as part of the prompt, and the closing one may be cut off."""
+    answer = _OPENING.split(_CLOSING.split(reply)[-1], maxsplit=1)[0]
+    return _AROUND_THE_ANSWER.sub("", answer)
+
+
+def is_refusal(reply: str) -> bool:
+    return bool(_REFUSAL.match(reply))
+
+
+def says_nothing(words: Iterable[str]) -> bool:
+    """Whether these are all words such as "None" and "Sorry". Among others, they may be substitutes."""
+    return all(word.casefold().replace("’", "'") in _NOTHING for word in words)
+
+
+def opens_refusal(start: str) -> bool:
+    """Whether a reply that starts so will be a refusal. In lower case, "sorry" stands for "sad"."""
+    word = regex.match(r"\s*([\w'’]*)", start)[1]  # type: ignore[index]
+    return is_refusal(start) or word in ("N", "null") or (word[:1].isupper() and says_nothing([word]))
