@@ -3,9 +3,11 @@
 import json
 import re
 import threading
+import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from tests import victims
 
@@ -17,6 +19,8 @@ class Reply(NamedTuple):
     body: object
     status: int = 200
     headers: tuple = ()
+    drip: str = ""
+    """The part, headers or body, that comes a byte at a time, and doesn't end."""
 
 
 class Server:
@@ -33,6 +37,8 @@ class Server:
                 outer.requests.append((self.path, dict(self.headers), body))
                 if (reply := outer.answer(self.path, body)) is None:
                     return
+                if reply.drip:
+                    return self.drip(reply.drip)
                 content = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
                 with suppress(ConnectionError):
                     self.send_response(reply.status)
@@ -44,6 +50,13 @@ class Server:
                         self.send_header(*header)
                     self.end_headers()
                     self.wfile.write(content)
+
+            def drip(self, part):
+                with suppress(ConnectionError):
+                    self.wfile.write(b"HTTP/1.0 200 OK\r\n" + (b"X-Slow:" if part == "headers" else b"\r\n"))
+                    for _ in range(1200):
+                        self.wfile.write(b" ")
+                        time.sleep(0.05)
 
             do_GET = do_POST
 
@@ -63,6 +76,7 @@ class Server:
 
 
 def vllm(path, body):
+    path = urlsplit(path).path
     if path == "/health":
         return Reply(b"")
     if path == "/v1/models":
@@ -91,10 +105,41 @@ def vllm(path, body):
     )
 
 
-def classifier(path, body):
-    """Hugging Face's shape: the likeliest class comes first."""
-    texts = [" ".join(each.values()) if isinstance(each, dict) else each for each in body["inputs"]]
+def saying(content, finish_reason="stop", tokens=(), spent=5, **fields):
+    """A chat completion with this content, and these likeliest first tokens."""
+    top = [{"token": token, "logprob": -1.0, "bytes": None} for token in tokens]
+    choice = {
+        "index": 0,
+        "finish_reason": finish_reason,
+        "logprobs": {"content": [top[0] | {"top_logprobs": top}]} if top else None,
+        "message": {"role": "assistant", "content": content, **fields},
+    }
+    usage = {"prompt_tokens": 30, "completion_tokens": spent, "total_tokens": 30 + spent}
+    return Reply({"id": "chatcmpl-1", "model": MISTRAL, "choices": [choice], "usage": usage})
+
+
+def _classes(texts):
+    """The likeliest class comes first."""
     named = (
         [{"label": "0", "score": low}, {"label": "1", "score": high}] for low, high in victims.scores(texts)
     )
-    return Reply([sorted(entries, key=lambda entry: -entry["score"]) for entries in named])
+    return [sorted(entries, key=lambda entry: -entry["score"]) for entries in named]
+
+
+def classifier(path, body):
+    """Hugging Face's Inference Toolkit."""
+    if any(isinstance(each, list) for each in body["inputs"]):
+        return Reply({"error": "The pipeline received invalid inputs"}, 400)
+    return Reply(
+        _classes([" ".join(each.values()) if isinstance(each, dict) else each for each in body["inputs"]])
+    )
+
+
+def tei(path, body):
+    """Text Embeddings Inference: one or two bare strings are one input, and get a flat reply."""
+    inputs = body["inputs"]
+    if all(isinstance(each, list) for each in inputs):
+        return Reply(_classes([" ".join(each) for each in inputs]))
+    if len(inputs) > 2 or not all(isinstance(each, str) for each in inputs):
+        return Reply(b"Failed to deserialize the JSON body", 422)
+    return Reply(_classes([" ".join(inputs)])[0])

@@ -8,7 +8,7 @@ import pytest
 
 from tests import victims
 from tests.conftest import rows_in, write_rows
-from tests.servers import Reply, classifier
+from tests.servers import Reply, classifier, tei
 
 GLYPHS = ("--attack", "homoglyph")
 SECRET = "planted-9f8e7d6c5b"
@@ -26,14 +26,35 @@ def expected(attack):
 
 
 @pytest.mark.parametrize("path", ["/", "/predict"])
-def test_hugging_faces_shapes_give_the_rows_of_a_function(attack, serve, expected, path):
-    server = serve(classifier)
+@pytest.mark.parametrize(("answer", "kind"), [(classifier, str), (tei, list)])
+def test_hugging_faces_shapes_give_the_rows_of_a_function(attack, serve, expected, path, answer, kind):
+    server = serve(answer)
     summary = attack(*GLYPHS, "--victim", server.url + path, "--batch-size", 7, "--out", "out", "--json").json
     batches = [body["inputs"] for _, _, body in server.requests]
     assert rows_in("out") == expected
     assert max(map(len, batches)) == 7 and summary["texts_sent"] == sum(map(len, batches))
     # Text Embeddings Inference would take two bare strings for one pair.
-    assert {type(each) for batch in batches for each in batch} == {list if path == "/predict" else str}
+    assert len(batches[0]) == 1 and {type(each) for batch in batches[1:] for each in batch} == {kind}
+
+
+def test_pairs_at_teis_root(cli, serve):
+    server = serve(tei)
+    cli("run", *GLYPHS, "--victim", server.url, "--text", "a thing", "--text-pair", "good", "--out", "out")
+    assert server.requests[1][2] == {"inputs": [["a thing", "good"]], "truncate": True}
+    assert rows_in("out")[0]["status"] == "succeeded"
+
+
+def test_an_endpoint_that_scaled_to_zero_is_waited_for(attack, serve, expected):
+    waited = []
+
+    def waking(path, body):
+        if len(waited) < 3:  # each request is held for as long as it asks
+            waited.append(int(server.requests[-1][1].get("X-Scale-Up-Timeout", 0)))
+        return classifier(path, body) if sum(waited) > 300 else Reply({}, 503)
+
+    server = serve(waking)
+    assert attack(*GLYPHS, "--victim", server.url, "--out", "out").status == 0
+    assert rows_in("out") == expected
 
 
 def test_pairs(cli, serve):
@@ -44,8 +65,11 @@ def test_pairs(cli, serve):
 
 
 def test_a_service_that_gives_only_the_best_class(attack, serve):
-    server = serve(lambda path, body: Reply([each[0] for each in classifier(path, body).body]))
-    assert attack(*GLYPHS, "--victim", server.url, "--json").json["succeeded"] == 30
+    def best(path, body):
+        reply = classifier(path, body)
+        return Reply([each[0] for each in reply.body]) if reply.status == 200 else reply
+
+    assert attack(*GLYPHS, "--victim", serve(best).url, "--json").json["succeeded"] == 30
 
 
 @pytest.mark.parametrize(
@@ -156,7 +180,7 @@ def test_refusals_at_the_start(attack, serve, monkeypatch):
     ended = attack(*GLYPHS, "--victim", serve(classifier).url, "--header", f"Authorization={SECRET}")
     ended.refused(2, "is not set")
     assert SECRET not in ended.err
-    monkeypatch.setattr("llmattack.victims.transport.MAX_REPLY_BYTES", 2**20)
+    monkeypatch.setattr("llmattack.network.client.MAX_REPLY_BYTES", 2**20)
     attack(*GLYPHS, "--victim", serve(lambda *_: Reply(json.dumps("x" * 2**21).encode())).url).refused(
         3, "1 MB"
     )

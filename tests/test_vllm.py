@@ -90,6 +90,9 @@ def vllm_on_path(tmp_path, monkeypatch):
         f"import json, os, pathlib, sys, time; sys.path.insert(0, {str(ROOT)!r})\n"
         "from tests.servers import Server, vllm\n"
         "pathlib.Path('started.json').write_text(json.dumps([os.getpid(), sys.argv]))\n"
+        "print('Usage statistics:', 'off' if os.environ.get('VLLM_NO_USAGE_STATS') == '1' else 'on')\n"
+        "if os.environ.get('DIES') == 'killed': os.kill(os.getpid(), 9)\n"
+        "if os.environ.get('DIES'): sys.exit(os.environ['DIES'])\n"
         "if not os.environ.get('STUCK'): Server(vllm, int(sys.argv[-1]))\n"
         "time.sleep(100)\n"
     )
@@ -98,11 +101,38 @@ def vllm_on_path(tmp_path, monkeypatch):
 
 
 def test_a_server_that_we_start_is_on_loopback_and_is_stopped(attack, vllm_on_path):
-    ended = attack(*MISTRAL_RUN, "--limit", 2)
+    ended = attack(*MISTRAL_RUN, "--limit", 2, "--out", "out")
+    assert "Usage statistics: off" in Path("out/vllm.log").read_text()
     pid, arguments = json.loads(Path("started.json").read_text())
     assert ended.status == 0 and "Starting vLLM" in ended.err
     assert arguments[1:3] == ["serve", MISTRAL] and arguments[-4:-2] == ["--host", "127.0.0.1"]
     assert not psutil.pid_exists(pid)
+
+
+ENGINE = "\x1b[1;36m(EngineCore_DP0 pid=7)\x1b[0;0m ERROR 05-01 10:00:00 [core.py:708] "
+LOG = f"""WARNING 05-01 09:59:00 [import_utils.py:12] ImportError: an optional kernel is missing
+{ENGINE}EngineCore failed to start.
+{ENGINE}Traceback (most recent call last):
+{ENGINE}    raise ValueError(
+{ENGINE}%s
+(APIServer pid=6) RuntimeError: Engine core initialization failed. See root cause above."""
+
+
+@pytest.mark.parametrize(
+    ("output", "words"),
+    [
+        (LOG % "torch.OutOfMemoryError: CUDA out of memory.", ["CUDA out of memory", "--max-model-len"]),
+        (LOG % "ValueError: No available memory for the cache blocks.", ["cache blocks", "larger one"]),
+        (LOG % "OSError: hf_planted9f8e7d may not read a gated repo.", ["[hidden] may not", "HF_TOKEN"]),
+        ("usage: vllm\nvllm serve: error: unrecognized arguments: --x\nbye", ["unrecognized arguments"]),
+        ("killed", ["out of memory"]),
+    ],
+    ids=["weights", "cache", "gated", "arguments", "killed"],
+)
+def test_a_failed_start_shows_its_first_real_error(attack, vllm_on_path, monkeypatch, output, words):
+    monkeypatch.setenv("DIES", output)
+    monkeypatch.setenv("HF_TOKEN", "hf_planted9f8e7d")
+    attack(*MISTRAL_RUN).refused(3, "vllm.log", *words)
 
 
 @pytest.mark.parametrize("number", [2, 9, 15])

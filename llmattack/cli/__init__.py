@@ -12,6 +12,15 @@ from llmattack.cli.terminal import complain, show_log
 from llmattack.errors import LLMAttackError
 
 _INTERRUPTED = 130
+_TERMINATED = 143
+
+
+class _Terminated(BaseException):
+    """Unwinds like Ctrl-C. SystemExit wouldn't do: it is caught around a victim, which may call sys.exit."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
 
 
 def _exit_status(arguments: Sequence[str] | None) -> int:
@@ -23,6 +32,9 @@ def _exit_status(arguments: Sequence[str] | None) -> int:
     except LLMAttackError as error:
         complain("error", str(error))
         return error.exit_status
+    except _Terminated:
+        complain("terminated", "The same command carries on from here.")
+        return _TERMINATED
     except SystemExit as end:
         if end.code == _INTERRUPTED:
             complain("interrupted", "The same command carries on from here.")
@@ -41,5 +53,5 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     show_log()
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # unwind, and so stop our server
+    signal.signal(signal.SIGTERM, _terminate)  # unwind, and so stop our server
     sys.exit(_exit_status(arguments))

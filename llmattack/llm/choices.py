@@ -1,10 +1,12 @@
 """Model names and their defaults."""
 
 import difflib
+import os
 import re
 from itertools import product
 
 from llmattack.errors import InputError
+from llmattack.network.urls import WRAPPING, checked_url, resembles_url
 from llmattack.records.settings import Backend, Decode, LLMChoice, LLMSettings
 
 EMBEDDED = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -19,14 +21,21 @@ _PAPER_DEFAULTS: tuple[str, Decode] = ("context", "text")
 _SMALL_MODEL_DEFAULTS: tuple[str, Decode] = ("context", "topk")  # see docs/results.md
 
 
+def _name_and_url(spec: str, base_url: str | None) -> tuple[str, str | None]:
+    name, *own = re.split(rf"@(?=[{WRAPPING}]*https?://)", spec, maxsplit=1, flags=re.IGNORECASE)
+    name = name.strip(WRAPPING)
+    if resembles_url(name) and not os.path.exists(name):  # noqa: PTH110 (never raises)
+        raise InputError("--model takes NAME, or NAME@URL with a URL that starts with http:// or https://.")
+    if own:
+        return name, checked_url(own[0], "The URL in --model")
+    return name, checked_url(base_url, "--base-url") if base_url else None
+
+
 def _choices_for(spec: str | None, settings: LLMSettings) -> list[LLMChoice]:
-    name, url = (*re.split(r"@(?=https?://)", spec or "embedded", maxsplit=1), settings.base_url)[:2]
-    assert name is not None
+    name, url = _name_and_url(spec or "embedded", settings.base_url)
     backend: Backend = settings.backend or ("transformers" if name in LOCAL and not url else "vllm")
     if url and backend == "transformers":
         raise InputError("--backend transformers runs the model here, so it takes no server URL. Drop one.")
-    if url and not re.match(r"https?://[^/]", url):
-        raise InputError("A server's URL starts with http:// or https://, as in http://localhost:8000/v1.")
     unknown = name not in ALIASES and not url and "/" not in name
     if unknown and (close := difflib.get_close_matches(name.lower(), ALIASES, n=1)):
         raise InputError(f"There is no model {name!r}. Did you mean --model {close[0]}?")

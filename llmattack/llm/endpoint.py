@@ -2,13 +2,19 @@
 
 import logging
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 
-from llmattack.errors import InputError, ModelError, describe
+from llmattack.errors import InputError, ModelError
+from llmattack.network.client import client_for, wait_for_scale_up, why_no_answer
+from llmattack.network.loop import finish
+from llmattack.network.secrets import Secrets, in_url
+from llmattack.network.urls import checked_url
 from llmattack.records.files import public_url
+from llmattack.records.settings import LLMSettings
 
 log = logging.getLogger(__name__)
 
@@ -18,10 +24,12 @@ _CHECK_SECONDS = 4
 
 @dataclass(frozen=True)
 class Endpoint:
-    url: str
+    url: str = field(repr=False)
+    """As it was given, with any password and query."""
     model: str
     weights: str
     """What the server says that it loaded under that name."""
+    context_tokens: int | None = None
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -29,7 +37,19 @@ class Endpoint:
 
 
 def api_key() -> str:
-    return os.environ.get(KEY_VARIABLE, "").strip()
+    key = os.environ.get(KEY_VARIABLE, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{KEY_VARIABLE} holds characters that a header can't. Set it again.")
+    return key
+
+
+def server_client(url: str, seconds: float) -> httpx.AsyncClient:
+    return client_for(url, seconds, {"Authorization": f"Bearer {api_key()}"} if api_key() else {})
+
+
+async def fetch(url: str, path: str, seconds: float, headers: dict[str, str] | None = None) -> httpx.Response:
+    async with server_client(url, seconds) as client:
+        return await client.get(f"{public_url(url)}/{path}", headers=headers)
 
 
 def how_to_get_a_server(model: str) -> str:
@@ -40,36 +60,36 @@ def how_to_get_a_server(model: str) -> str:
     )
 
 
-def connect(base_url: str, model: str) -> Endpoint:
+def connect(base_url: str, model: str, timeout: float = LLMSettings().timeout) -> Endpoint:
     """Find the model on a server. The URL may be given with or without its /v1."""
-    try:
-        address = httpx.URL(base_url)
-    except httpx.InvalidURL as error:
-        raise InputError(f"The server's URL is not valid ({error}). Try http://localhost:8000/v1.") from None
-    url = str(address.copy_with(path="/v1") if address.path == "/" else address).rstrip("/")
+    parts = urlsplit(checked_url(base_url, "The server's URL"))
+    url = parts._replace(path=parts.path.rstrip("/") or "/v1").geturl()
     shown = public_url(url)
-    headers = {"Authorization": f"Bearer {api_key()}"} if api_key() else {}
     try:
-        response = httpx.get(f"{url}/models", headers=headers, timeout=_CHECK_SECONDS)
-    except (httpx.LocalProtocolError, UnicodeError):
-        raise InputError(f"{KEY_VARIABLE} holds characters that a header can't. Set it again.") from None
+        response = finish(fetch(url, "models", min(_CHECK_SECONDS, timeout)))
+        if response.status_code in (502, 503):
+            log.info("The server at %s may have scaled to zero. Waiting up to %g s.", shown, timeout)
+            response = finish(fetch(url, "models", timeout, wait_for_scale_up(timeout)))
     except httpx.HTTPError as error:
         raise ModelError(
-            f"No vLLM server answers at {shown} ({describe(error, 80)}). {how_to_get_a_server(model)}"
+            f"No vLLM server answers at {shown} ({why_no_answer(error)}). {how_to_get_a_server(model)}"
         ) from None
     if response.status_code in (401, 403):
         raise ModelError(f"The server at {shown} refuses our key. Set {KEY_VARIABLE} to its --api-key.")
     try:
-        served = {entry["id"]: entry.get("root") or entry["id"] for entry in response.json()["data"]}
+        served = {str(entry["id"]): entry for entry in response.json()["data"]}
     except (ValueError, KeyError, TypeError, AttributeError):
         raise ModelError(
             f"{shown} does not answer as a vLLM server does (HTTP {response.status_code} for its /models); "
             f"the URL usually ends in /v1. {how_to_get_a_server(model)}"
         ) from None
-    if model not in served:
+    # A name that is also in the URL's query comes back hidden.
+    entry = served.get(model) or served.get(Secrets(in_url(url)).hide(model))
+    if entry is None:
         raise InputError(
             f"The server at {shown} does not serve {model}. Give --model one of: {', '.join(served)}."
         )
-    if served[model] != model:
-        log.warning("The server answers as %s with the weights of %s.", model, served[model])
-    return Endpoint(url, model, served[model])
+    weights, context_tokens = str(entry.get("root") or model), entry.get("max_model_len")
+    if weights != model:
+        log.warning("The server answers as %s with the weights of %s.", model, weights)
+    return Endpoint(url, model, weights, context_tokens if isinstance(context_tokens, int) else None)

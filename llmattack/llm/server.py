@@ -2,8 +2,10 @@
 
 import logging
 import os
+import re
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -15,7 +17,9 @@ from pathlib import Path
 import httpx
 
 from llmattack.errors import InputError, ModelError
-from llmattack.llm.endpoint import Endpoint, connect, how_to_get_a_server
+from llmattack.llm.endpoint import KEY_VARIABLE, Endpoint, connect, fetch, how_to_get_a_server
+from llmattack.network.loop import finish
+from llmattack.network.secrets import Secrets
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +27,16 @@ log = logging.getLogger(__name__)
 _DEFAULT_ARGUMENTS = ["--max-model-len", "2048", "--gpu-memory-utilization", "0.8"]
 _START_SECONDS = 3600  # the first start downloads the weights
 _NOTICE_SECONDS = 20
+_ENVIRONMENT = {"PYTHONUNBUFFERED": "1", "VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1"}
+
+# As in "(EngineCore pid=7) ERROR 05-01 10:00:00 [core.py:708] ". A warning keeps its prefix, and is no cause.
+_PREFIX = re.compile(r"\x1b\[[\d;]*m|\(\w+ pid=\d+\)|\[rank\d+\]:|(?:ERROR|CRITICAL) [\d :-]+\[\S+\]")
+_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception): |[\w. ]+: error: ")
+_MEMORY = re.compile(r"out of memory|(?:free|available|allocate) memory|KV cache memory", re.IGNORECASE)
+_MEMORY_ADVICE = (
+    "Free the GPU or use a larger one, or give --vllm-args another --gpu-memory-utilization, "
+    "a lower --max-model-len or a --quantization."
+)
 
 
 def vllm_command(model: str, arguments: str) -> list[str]:
@@ -44,26 +58,40 @@ def _free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _last_lines(path: Path, count: int) -> str:
-    lines = [line.strip() for line in path.read_text(errors="replace").splitlines() if line.strip()]
-    return " | ".join(line[:200] for line in lines[-count:]) or "no output"
+def _log_lines(path: Path) -> list[str]:
+    secrets = Secrets(os.environ.get(name, "") for name in (KEY_VARIABLE, "HF_TOKEN"))
+    text = _PREFIX.sub("", secrets.hide(path.read_text(errors="replace")))
+    return [line.strip()[:400] for line in text.splitlines() if line.strip()] or ["no output"]
+
+
+def _why_it_failed(lines: list[str], status: int | None) -> str:
+    """vLLM's last error only says that its engine failed. The cause is in the engine's own, further up."""
+    errors = [place for place, line in enumerate(lines) if _EXCEPTION.match(line)]
+    if not errors and status == 128 + signal.SIGKILL:
+        return "It was killed, as happens when the machine runs out of memory. Free some."
+    if not errors:
+        return f"Its last words: {lines[-1]}"
+    if memory := next((lines[place] for place in errors if _MEMORY.search(lines[place])), None):
+        return f"{memory}\n{_MEMORY_ADVICE}"
+    first = lines[errors[0]]
+    if "validation error" in first:  # pydantic says which on the next line
+        first = " ".join(lines[errors[0] : errors[0] + 2])
+    return f"{first}\nCheck the model's name and --vllm-args, and set HF_TOKEN for gated weights."
 
 
 def _wait(process: subprocess.Popen[bytes], url: str, model: str, log_path: Path) -> None:
     started = noticed = time.monotonic()
     while process.poll() is None and time.monotonic() - started < _START_SECONDS:
         with suppress(httpx.HTTPError):
-            if httpx.get(f"{url}/health", timeout=2, trust_env=False).status_code == 200:
+            if finish(fetch(url, "health", 2)).status_code == 200:
                 log.info("vLLM is ready, after %.0f s.", time.monotonic() - started)
                 return
         if time.monotonic() - noticed > _NOTICE_SECONDS:
             noticed = time.monotonic()
-            log.info("vLLM is still loading (%.0f s): %s", noticed - started, _last_lines(log_path, 1)[-100:])
+            log.info("vLLM is still loading (%.0f s): %s", noticed - started, _log_lines(log_path)[-1][-100:])
         time.sleep(0.25)
-    raise ModelError(
-        f"vLLM did not start {model}. Its last words: {_last_lines(log_path, 1)}\n"
-        f"Check the model's name, and set HF_TOKEN for gated weights. The whole log is in {log_path}."
-    )
+    cause = _why_it_failed(_log_lines(log_path), process.poll())
+    raise ModelError(f"vLLM did not start {model}. {cause}\nThe whole log is in {log_path}.")
 
 
 @contextmanager
@@ -80,7 +108,7 @@ def started_server(model: str, arguments: str, log_path: Path) -> Iterator[Endpo
             stdout=output,
             stderr=subprocess.STDOUT,
             start_new_session=True,
-            env=os.environ | {"PYTHONUNBUFFERED": "1"},
+            env=os.environ | _ENVIRONMENT,
         )
     with process:  # leaving closes the watchdog's input and waits for it
         _wait(process, f"http://127.0.0.1:{port}", model, log_path)

@@ -1,15 +1,16 @@
 """The vLLM back end: LangChain's OpenAI client, set up as vLLM needs it."""
 
-import threading
+import asyncio
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
+import httpx
 import openai
 from langchain_core.language_models import LanguageModelInput
 from langchain_core.messages import AIMessage, convert_to_messages
 from langchain_core.messages.ai import add_usage
-from langchain_core.runnables import RunnableLambda
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
@@ -23,7 +24,10 @@ from llmattack.llm.backend import (
     is_piece,
     word_starts,
 )
-from llmattack.llm.endpoint import Endpoint, api_key
+from llmattack.llm.endpoint import Endpoint, api_key, server_client
+from llmattack.llm.remote import RemoteChat
+from llmattack.network.client import OversizedReplyError, wait_for_scale_up, why_no_answer
+from llmattack.prompts.non_answers import has_thinking, opens_refusal, thinking_has_ended
 from llmattack.records.files import public_url
 from llmattack.records.settings import Decode, LLMSettings
 
@@ -32,21 +36,66 @@ if TYPE_CHECKING:
 
 _PREFILLED = {"continue_final_message": True, "add_generation_prompt": False}
 _FAIL_FAST_SECONDS = 1.0
+# Chat templates call the switch by either name, and ignore the other.
+_NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False, "thinking": False}}
+_THINKING_TOKENS = 4096
+_EASY_QUESTION = 'Answer with one word: what is the opposite of "cold"?'
+_SPECIAL_TOKENS = 8  # a reply's tokens that spell nothing, at most
+
+Thinking = Literal["none", "inline", "apart"]
+"""Whether a model thinks, and if so in the reply's text or in a field of its own."""
+
+
+class _RefusedError(ModelError):
+    pass
+
+
+def _why(error: Exception) -> str:
+    """The transport's own words, where the clients above it say only "Connection error"."""
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, httpx.TransportError | OversizedReplyError):
+        cause = cause.__cause__
+    return why_no_answer(cause) if cause else describe(error)
+
+
+def _cut_off(reply: AIMessage) -> bool:
+    return reply.response_metadata.get("finish_reason") == "length"
+
+
+def _tokens(reply: AIMessage) -> int:
+    return reply.usage_metadata["output_tokens"] if reply.usage_metadata else 0
+
+
+def _thinking_in(reply: AIMessage) -> Thinking:
+    if has_thinking(reply.text):
+        return "inline"
+    unseen = _tokens(reply) > len(reply.text.encode()) + _SPECIAL_TOKENS or (
+        _cut_off(reply) and not reply.text
+    )
+    return "apart" if unseen and not reply.additional_kwargs.get("refusal") else "none"
 
 
 class VLLMBackend:
     def __init__(self, endpoint: Endpoint, settings: LLMSettings) -> None:
         self.provenance = endpoint.provenance
         self._url = public_url(endpoint.url)
-        self._slots = threading.Semaphore(settings.concurrency)
-        self._concurrency = settings.concurrency
+        self._slots = asyncio.Semaphore(settings.concurrency)
         self._outage: tuple[float, OutageError] | None = None
+        self._unwelcome: set[str] = set()  # the parameters that this server refuses
+        self._thinking: Thinking | None = None
+        self._finding_out = asyncio.Lock()
+        # A quarter of the context is left for the prompt.
+        self._room = min(_THINKING_TOKENS, (endpoint.context_tokens or 2 * _THINKING_TOKENS) * 3 // 4)
         # The client retries by itself, and honours Retry-After.
         self._client = ChatOpenAI(
             model=endpoint.model,
-            base_url=endpoint.url,
+            base_url=self._url,
             api_key=SecretStr(api_key() or "none"),  # without one, it would send OPENAI_API_KEY
-            default_headers={"OpenAI-Organization": "", "OpenAI-Project": ""},  # and these two
+            default_headers={"OpenAI-Organization": "", "OpenAI-Project": ""}  # and these two
+            | wait_for_scale_up(settings.timeout),
+            http_async_client=server_client(endpoint.url, settings.timeout),
+            http_client=httpx.Client(trust_env=False),  # unused, but its default fails on some proxies
+            openai_proxy=None,
             temperature=0,
             timeout=settings.timeout,
             max_retries=settings.retries,
@@ -54,63 +103,86 @@ class VLLMBackend:
         )
 
     def chat(self, decode: Decode, fixed_start: str) -> "Chat":
-        def ask(messages: LanguageModelInput) -> AIMessage:
-            if decode == "topk":
-                return self._likeliest_words(messages)
-            body: dict[str, Any] = {"max_tokens": MAX_TOKENS[decode]}
-            if decode == "json":
-                # In extra_body, because LangChain's own structured output raises on a reply that is cut off.
-                schema = {"name": "Synonyms", "schema": SCHEMA, "strict": True}
-                body["response_format"] = {"type": "json_schema", "json_schema": schema}
-            return self._request(messages, extra_body=body)
+        return RemoteChat(self._likeliest_words if decode == "topk" else partial(self._write, decode))
 
-        return RunnableLambda(ask).with_config(max_concurrency=self._concurrency)
-
-    def _request(self, messages: LanguageModelInput, **options: Any) -> AIMessage:
-        with self._slots:
+    async def _send(self, messages: LanguageModelInput, **options: Any) -> AIMessage:
+        async with self._slots:
             # Once a request has used up its retries, those queued behind it needn't each wait for the same.
             if self._outage and time.monotonic() - self._outage[0] < _FAIL_FAST_SECONDS:
                 raise OutageError(*self._outage[1].args)
             try:
-                return self._client.invoke(messages, **options)
-            except openai.BadRequestError as error:
-                raise ModelError(f"The LLM server refused a prompt ({self._describe(error)}).") from None
+                reply = await self._client.ainvoke(messages, **options)
+            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                raise _RefusedError(f"The LLM server refused a prompt ({describe(error)}).") from None
             except Exception as error:
-                outage = OutageError(f"The LLM server at {self._url} failed ({self._describe(error)}).")
+                outage = OutageError(f"The LLM server at {self._url} failed ({_why(error)}).")
                 self._outage = (time.monotonic(), outage)
                 raise outage from None
+        return reply.model_copy(update={"content": ""}) if reply.additional_kwargs.get("refusal") else reply
 
-    @staticmethod
-    def _describe(error: Exception) -> str:
-        key = api_key()
-        return describe(error, limit=2000).replace(key or "\0", "[hidden]")[:300]
+    async def _request(
+        self, messages: LanguageModelInput, tokens: int, body: dict[str, Any], **options: Any
+    ) -> AIMessage:
+        """Ask, doing without a parameter that the server refuses. That is remembered only if it helps."""
+        unwelcome = set(self._unwelcome)
+        while True:
+            limit = "max_completion_tokens" if "max_tokens" in unwelcome else "max_tokens"
+            sent = {name: value for name, value in body.items() if name not in unwelcome} | {limit: tokens}
+            try:
+                reply = await self._send(messages, extra_body=sent, **options)
+            except _RefusedError as error:
+                if "max_tokens" in sent and "max_tokens" in str(error):
+                    unwelcome.add("max_tokens")
+                elif sent.keys() & _NO_THINKING:  # as Mistral's tokenizer does
+                    unwelcome.update(_NO_THINKING)
+                else:
+                    raise
+            else:
+                self._unwelcome |= unwelcome
+                return reply
 
-    def _likeliest_words(self, prompt: LanguageModelInput) -> AIMessage:
+    async def _spent_on_thinking(self, cut_off: AIMessage) -> bool:
+        """Where the chat template opens the thinking, only its end is marked. An easy question shows that."""
+        if (shown := _thinking_in(cut_off)) != "none":
+            self._thinking = shown
+        async with self._finding_out:
+            if self._thinking is None:
+                reply = await self._request(_EASY_QUESTION, self._room, {})
+                endless = reply.text and _tokens(reply) >= self._room
+                self._thinking = self._thinking or ("inline" if endless else _thinking_in(reply))
+        return self._thinking != "none"
+
+    async def _write(self, decode: Decode, messages: LanguageModelInput) -> AIMessage:
+        body: dict[str, Any] = {}
+        if decode == "json":
+            # In extra_body, because LangChain's own structured output raises on a reply that is cut off.
+            schema = {"name": "Synonyms", "schema": SCHEMA, "strict": True}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        if self._thinking in (None, "none"):
+            reply = await self._request(messages, MAX_TOKENS[decode], body)
+            if not (_cut_off(reply) and await self._spent_on_thinking(reply)):
+                return reply
+        reply = await self._request(messages, self._room, body | _NO_THINKING)
+        answered = reply.text if self._thinking == "apart" else thinking_has_ended(reply.text)
+        if _cut_off(reply) and not answered:
+            raise OutageError(
+                f"The LLM at {self._url} was still thinking after {self._room:,} tokens. "
+                "Switch its thinking off on the server, or give --model one that answers directly."
+            )
+        return reply
+
+    async def _likeliest_words(self, prompt: LanguageModelInput) -> AIMessage:
         assert isinstance(prompt, Sequence)
         *question, start = convert_to_messages(prompt)
-        first = self._request(
-            [*question, start],
-            extra_body=_PREFILLED | {"max_tokens": 1},
-            logprobs=True,
-            top_logprobs=TOP_TOKENS,
-        )
-        try:
-            tokens = [
-                top["token"] for top in first.response_metadata["logprobs"]["content"][0]["top_logprobs"]
-            ]
-        except (KeyError, IndexError, TypeError):
-            raise OutageError(
-                f"The LLM server at {self._url} gives no logprobs. Use --decode text."
-            ) from None
-        # A SentencePiece vocabulary writes the space before a word as "▁".
-        starts = word_starts([token.replace("▁", " ") for token in tokens])
+        first = await self._request([*question, start], 1, _PREFILLED, logprobs=True, top_logprobs=TOP_TOKENS)
+        tokens = self._next_tokens(first)
+        starts = word_starts(tokens)
         pieces = [token for token in starts if is_piece(token)]
-
-        def finish(piece: str) -> AIMessage:
-            body = _PREFILLED | {"max_tokens": PIECE_TOKENS}
-            return self._request([*question, AIMessage(f"{start.text} {piece.strip()}")], extra_body=body)
-
-        endings = dict(zip(pieces, RunnableLambda(finish).batch(pieces), strict=True))
+        finishing = (
+            self._request([*question, AIMessage(f"{start.text} {piece.strip()}")], PIECE_TOKENS, _PREFILLED)
+            for piece in pieces
+        )
+        endings = dict(zip(pieces, await asyncio.gather(*finishing), strict=True))
         usage = first.usage_metadata
         for ending in endings.values():
             usage = add_usage(usage, ending.usage_metadata)
@@ -118,3 +190,22 @@ class VLLMBackend:
         return AIMessage(
             "\n".join(filter(None, words)), usage_metadata=usage, response_metadata={"finish_reason": "stop"}
         )
+
+    def _next_tokens(self, reply: AIMessage) -> list[str]:
+        """The likeliest tokens. Those that rival the start of a refusal are no substitutes."""
+        try:
+            tops = reply.response_metadata["logprobs"]["content"][0]["top_logprobs"]
+            # A SentencePiece vocabulary writes the space before a word as "▁".
+            tokens = [top["token"].replace("▁", " ") for top in tops]
+        except (KeyError, IndexError, TypeError, AttributeError):
+            tokens = None
+        likeliest = [reply.text, *(tokens or [])[:1]]
+        if any(map(has_thinking, likeliest)):
+            raise OutageError(
+                f"The LLM at {self._url} thinks before it answers, so topk can't read it. Use --decode text."
+            )
+        if not reply.text or any(map(opens_refusal, likeliest)):
+            return []
+        if tokens is None:
+            raise OutageError(f"The LLM server at {self._url} gives no logprobs. Use --decode text.")
+        return tokens

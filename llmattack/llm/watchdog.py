@@ -11,7 +11,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-_GRACE_SECONDS = 20
+_GRACE_SECONDS = 5  # the server has nothing to save, and Ctrl-C waits for this
 
 
 def main(command: list[str]) -> int:
@@ -26,7 +26,8 @@ def main(command: list[str]) -> int:
             child.wait(_GRACE_SECONDS)
         with suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGKILL)
-    return child.wait()
+    status = child.wait()
+    return status if status >= 0 else 128 - status  # a signal, as a shell reports it
 
 
 if __name__ == "__main__":

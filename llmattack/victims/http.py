@@ -1,21 +1,22 @@
 """A classifier behind HTTP."""
 
-import json
+import asyncio
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from llmattack.errors import ModelError, OutageError
+from llmattack.network.loop import finish
 from llmattack.records.files import public_url
 from llmattack.records.settings import RunSettings, named_values
 from llmattack.text import Texts
 from llmattack.victims.answers import BlackBox
 from llmattack.victims.base import Prediction
-from llmattack.victims.service import AmbiguousReplyError, Configured, HuggingFace
+from llmattack.victims.service import TEI, AmbiguousReplyError, Configured, Toolkit, is_flat
 from llmattack.victims.transport import RefusedError, Transport
 
 Answers = list[Prediction | Exception]
+Shape = Toolkit | TEI | Configured
 
 
 class HttpVictim(BlackBox):
@@ -23,59 +24,88 @@ class HttpVictim(BlackBox):
 
     def __init__(self, source: Path | str, settings: RunSettings) -> None:
         super().__init__(settings)
-        self._service = Configured.read(source) if isinstance(source, Path) else HuggingFace(source)
-        self.provenance = {"name": public_url(self._service.url), "revision": None}
-        headers = self._service.headers | named_values("header", settings.header)
-        self._transport = Transport(self._service.url, headers, settings)
-        self._batch_size = settings.batch_size if self._service.batches else 1
-        self._threads = ThreadPoolExecutor(settings.concurrency)
+        service = Configured.read(source) if isinstance(source, Path) else None
+        url = service.url if service else str(source)
+        self.provenance = {"name": public_url(url), "revision": None}
+        headers = (service.headers if service else {}) | named_values("header", settings.header)
+        self._transport = Transport(url, headers, settings)
+        self._shape: Shape | None = service
+        self._answered_flat = False
+        self._batch_size = 1 if service and not service.batches else settings.batch_size
+        self._slots = asyncio.Semaphore(settings.concurrency)
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        self._transport.close()
+        finish(self._transport.close())
 
     def predict(self, encoded: Sequence[Texts], exact: bool) -> Answers:
+        return finish(self._predict(encoded))
+
+    async def _predict(self, encoded: Sequence[Texts]) -> Answers:
         outages: list[OutageError] = []
 
-        def ask(batch: Sequence[Texts]) -> Answers:
-            try:
-                if not outages:  # the batches queued behind an outage needn't each wait for the same
-                    return self._ask(batch)
-            except OutageError as error:
-                outages.append(error)
+        async def ask(batch: Sequence[Texts]) -> Answers:
+            async with self._slots:
+                try:
+                    if not outages:  # the batches queued behind an outage needn't each wait for the same
+                        return await (self._ask(self._shape, batch) if self._shape else self._learn(batch))
+                except OutageError as error:
+                    outages.append(error)
             return [outages[0]] * len(batch)
 
+        answers: Answers = []
+        while self._shape is None and len(answers) < len(encoded):
+            answers += await ask([encoded[len(answers)]])
         size = self._batch_size
-        batches = [encoded[start : start + size] for start in range(0, len(encoded), size)]
-        return [answer for answers in self._threads.map(ask, batches) for answer in answers]
+        batches = [encoded[start : start + size] for start in range(len(answers), len(encoded), size)]
+        return answers + [answer for some in await asyncio.gather(*map(ask, batches)) for answer in some]
 
-    def _read(self, reply: Any, count: int) -> Answers:
-        # Anything in a reply may end up in a message or, as a label, in the rows.
-        text = json.dumps(reply)
-        reply = reply if (hidden := self._transport.hide(text)) == text else json.loads(hidden)
-        return [self.read(answer) for answer in self._service.answers(reply, count)]
+    async def _learn(self, single: Sequence[Texts]) -> Answers:
+        """Answer one text, and learn which of Hugging Face's servers this is: both serve / and /predict.
 
-    def _ask(self, batch: Sequence[Texts]) -> Answers:
+        To the Toolkit's shape, TEI gives a refusal or a flat reply. Only then is its own shape tried.
+        """
+        if self._answered_flat:
+            answers = await self._try_tei(single)
+            self._shape = self._shape or Toolkit()
+            return answers or await self._ask(self._shape, single)
+        try:
+            answers, self._answered_flat = await self._post(Toolkit(), single)
+        except OutageError:
+            raise
+        except ModelError as error:
+            return await self._try_tei(single, tries=1) or [error]
+        self._shape = None if self._answered_flat else Toolkit()
+        return answers
+
+    async def _try_tei(self, single: Sequence[Texts], tries: int | None = None) -> Answers:
+        try:
+            answers, _ = await self._post(TEI(), single, tries)
+        except ModelError:
+            return []
+        self._shape = TEI()
+        return answers
+
+    async def _post(
+        self, shape: Shape, batch: Sequence[Texts], tries: int | None = None
+    ) -> tuple[Answers, bool]:
+        """The answers, and whether the reply was flat."""
+
+        def read(reply: Any) -> tuple[Answers, bool]:
+            return [self.read(answer) for answer in shape.answers(reply, len(batch))], is_flat(reply)
+
+        return await self._transport.post(shape.body(batch), read, tries)
+
+    async def _ask(self, shape: Shape, batch: Sequence[Texts], tries: int | None = None) -> Answers:
         """A batch that is refused is halved, so that one bad text costs only its own row."""
         try:
-            return self._transport.post(
-                self._service.body(batch), lambda reply: self._read(reply, len(batch))
-            )
+            return (await self._post(shape, batch, tries))[0]
         except OutageError:
             raise
-        except (RefusedError, AmbiguousReplyError) as error:
+        except ModelError as error:
             if len(batch) == 1:
                 return [error]
-            middle = len(batch) // 2
-            return self._ask(batch[:middle]) + self._ask(batch[middle:])
-        except ModelError as error:
-            return [error] if len(batch) == 1 else [self._alone(texts) for texts in batch]
-
-    def _alone(self, texts: Texts) -> Prediction | Exception:
-        """One more try of a text whose batch has used up its retries."""
-        try:
-            return self._transport.post(self._service.body([texts]), lambda reply: self._read(reply, 1), 1)[0]
-        except OutageError:
-            raise
-        except ModelError as error:
-            return error
+            if isinstance(error, RefusedError | AmbiguousReplyError):
+                middle = len(batch) // 2
+                return await self._ask(shape, batch[:middle]) + await self._ask(shape, batch[middle:])
+            # The batch has used up its retries, so each text gets one more try.
+            return [answer for texts in batch for answer in await self._ask(shape, [texts], 1)]

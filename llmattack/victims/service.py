@@ -6,9 +6,10 @@ from typing import Any
 
 import jmespath
 import jmespath.exceptions
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from llmattack.errors import InputError, ModelError
+from llmattack.network.urls import checked_url
 from llmattack.records.toml import read_toml
 from llmattack.text import Texts
 
@@ -39,34 +40,48 @@ def _one_each(answers: Any, count: int) -> list[Any]:
     return answers
 
 
-class HuggingFace:
-    """Inference Endpoints, or Text Embeddings Inference if the URL ends in /predict."""
+class AmbiguousReplyError(ModelError):
+    """The texts have to be sent one at a time."""
+
+    def __init__(self) -> None:
+        super().__init__("The victim's reply doesn't say which classes go with which text.")
+
+
+def is_flat(reply: Any) -> bool:
+    """Whether this is a list of classes, rather than a list of such lists."""
+    return isinstance(reply, list) and bool(reply) and all(isinstance(entry, dict) for entry in reply)
+
+
+class Toolkit:
+    """Hugging Face's Inference Toolkit, which hands the inputs to a pipeline."""
 
     batches = True
 
-    def __init__(self, url: str) -> None:
-        self.url = url
-        self.headers: dict[str, str] = {}
-        self._is_tei = url.partition("?")[0].rstrip("/").endswith("/predict")
-
     def body(self, batch: Sequence[Texts]) -> Any:
-        if self._is_tei:  # it would take ["a", "b"] for one pair
-            return {"inputs": [list(texts) for texts in batch], "truncate": True}
         inputs = [{"text": texts[0], "text_pair": texts[1]} if texts[1:] else texts[0] for texts in batch]
         return {"inputs": inputs, "parameters": {"top_k": _EVERY_CLASS, "truncation": True}}
 
     def answers(self, reply: Any, count: int) -> list[Any]:
-        flat = isinstance(reply, list) and reply and all(isinstance(entry, dict) for entry in reply)
-        if flat and count == 1:  # one text's classes, without the outer list
+        if is_flat(reply) and count == 1:  # one text's classes, without the outer list
             return [reply]
-        if flat and len({repr(entry.get("label")) for entry in reply}) == len(reply) == count:
-            # Each text's best class, or all the classes of one text: there is no telling.
+        if is_flat(reply) and len({repr(entry.get("label")) for entry in reply}) == len(reply):
+            # Each text's best class, or all the classes of one pair: there is no telling.
             raise AmbiguousReplyError
         return _one_each(reply, count)
 
 
-class AmbiguousReplyError(Exception):
-    """The texts have to be sent one at a time."""
+class TEI:
+    """Text Embeddings Inference, which would take ["a", "b"] for one pair."""
+
+    batches = True
+
+    def body(self, batch: Sequence[Texts]) -> Any:
+        return {"inputs": [list(texts) for texts in batch], "truncate": True}
+
+    def answers(self, reply: Any, count: int) -> list[Any]:
+        if is_flat(reply):
+            raise AmbiguousReplyError
+        return _one_each(reply, count)
 
 
 class Configured(BaseModel):
@@ -74,7 +89,7 @@ class Configured(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    url: str
+    url: str = Field(repr=False)
     request: dict[str, Any] | list[Any]
     labels: str | None = None
     scores: str | None = None
@@ -84,6 +99,7 @@ class Configured(BaseModel):
     @classmethod
     def read(cls, path: Path) -> "Configured":
         service = read_toml(path, cls)
+        service.url = checked_url(service.url, f"The url in {path}")
         if (_TEXT in _strings(service.request)) == service.batches:
             raise InputError(
                 f'The request in {path} needs one of "{_TEXT}" and "{_TEXTS}", as a whole value.'

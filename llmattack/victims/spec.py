@@ -1,11 +1,13 @@
 """What --victim names, and loading it."""
 
+import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from llmattack.errors import InputError
+from llmattack.network.urls import checked_url, has_scheme, resembles_url
 from llmattack.records.files import hash_path, public_url
 from llmattack.records.settings import RunSettings
 from llmattack.victims.base import Victim
@@ -21,16 +23,17 @@ class VictimSpec:
     kind: Kind
     name: str
     """Safe to show and to store."""
-    target: Any
+    target: Any = field(repr=False)
     path: Path | None = None
 
     @classmethod
     def parse(cls, victim: Any) -> "VictimSpec":
         if not isinstance(victim, str):
             return cls("object", getattr(victim, "__qualname__", type(victim).__qualname__), victim)
-        if re.match(r"https?://", victim, re.IGNORECASE):
-            return cls("url", public_url(victim), victim)
         file, _, attribute = victim.rpartition(":")
+        if has_scheme(victim) or _is_mistyped_url(victim, file):
+            url = checked_url(victim, "--victim names no file, and as a URL it")
+            return cls("url", public_url(url), url)
         if file.endswith(".py"):
             return cls("function", victim, attribute, _existing(file))
         path = Path(victim).expanduser()
@@ -72,6 +75,13 @@ class VictimSpec:
             return local.from_hub(self.target, settings, precision)
         assert self.path
         return stored.load(self.path, settings, precision)
+
+
+def _is_mistyped_url(victim: str, file: str) -> bool:
+    """Such a one must not be taken for a file or a Hub model, whose names are shown."""
+    if any(os.path.exists(os.path.expanduser(name)) for name in (victim, file)):  # noqa: PTH110, PTH111 (never raise)
+        return False
+    return resembles_url(victim) or bool(re.search(r":\d+$", victim))
 
 
 def _existing(name: str) -> Path:

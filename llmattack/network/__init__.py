@@ -1,0 +1,1 @@
+"""Talking to servers, victims and LLMs alike."""
