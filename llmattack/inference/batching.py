@@ -37,6 +37,11 @@ class Batcher:
         # A CPU is at full speed with few tokens, so it needs little padding. A GPU wants large batches.
         return cls(step, 1024) if device.type == "cpu" else cls(16, 32768)
 
+    @classmethod
+    def alone(cls) -> "Batcher":
+        """One unpadded sequence at a time."""
+        return cls(step=1, max_tokens=1)
+
     def run(
         self,
         items: Sequence[ItemT],

@@ -9,7 +9,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 from llmattack.inference.batching import Batcher, Encoding
-from llmattack.inference.encoder import Encoder, Readout, logits
+from llmattack.inference.encoder import Encoder, logits
 
 # For classifiers whose head reads the first token alone: their layers, and the module of a layer after
 # which tokens no longer see each other.
@@ -55,11 +55,13 @@ class _JoinedEncoder(Encoder):
     def __init__(self, model: Any, tokenizer: Any, device: torch.device) -> None:
         model.set_attn_implementation(_ATTENTION)
         super().__init__(model, tokenizer, device)
-        self._batcher = Batcher(None, _JOINED_TOKENS)
         self._starts: list[int] = []
         _last_mixing(model).register_forward_hook(
             lambda module, inputs, states: states[0, self._starts, None]
         )
+
+    def _choose_batcher(self, wished: Batcher) -> Batcher:
+        return Batcher(None, _JOINED_TOKENS)
 
     def _positions(self, ids: Sequence[int]) -> torch.Tensor:
         embeddings = self.model.base_model.embeddings
@@ -68,7 +70,7 @@ class _JoinedEncoder(Encoder):
             return torch.as_tensor(found)
         return torch.arange(len(ids))[None]
 
-    def forward(self, encodings: Sequence[Encoding], readout: Readout = logits) -> list[torch.Tensor]:
+    def forward(self, encodings: Sequence[Encoding]) -> list[torch.Tensor]:
         def run(batch: list[Encoding], _: int) -> Sequence[torch.Tensor]:
             inputs: dict[str, Any] = {
                 name: torch.tensor([list(chain.from_iterable(text[name] for text in batch))])
@@ -77,9 +79,9 @@ class _JoinedEncoder(Encoder):
             inputs["position_ids"] = torch.cat([self._positions(text["input_ids"]) for text in batch], dim=1)
             inputs["lengths"] = [len(text["input_ids"]) for text in batch]
             self._starts = [0, *accumulate(inputs["lengths"][:-1])]
-            return readout(self.model, inputs).float().unbind()
+            return logits(self.model, inputs).float().unbind()
 
-        return self._batcher.run(encodings, lambda encoding: len(encoding["input_ids"]), run)
+        return self.batcher.run(encodings, lambda encoding: len(encoding["input_ids"]), run)
 
 
 def classifier_encoder(model: Any, tokenizer: Any, device: torch.device) -> Encoder:

@@ -22,7 +22,7 @@ def _mean_state(model: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
 class Embedder:
     def __init__(self, device: str) -> None:
         self._encoder = Encoder(
-            hub.load_model(AutoModel, NAME), hub.load_tokenizer(NAME), pick_device(device), step=4
+            hub.load_model(AutoModel, NAME), hub.load_tokenizer(NAME), pick_device(device), 4, _mean_state
         )
         self._cache: LRUCache[str, torch.Tensor] = LRUCache(10_000)
         self.provenance = hub.provenance(NAME)
@@ -31,9 +31,7 @@ class Embedder:
     def __call__(self, texts: Sequence[str]) -> list[torch.Tensor]:
         found = {text: self._cache[text] for text in texts if text in self._cache}
         missing = [text for text in dict.fromkeys(texts) if text not in found]
-        for text, vector in zip(
-            missing, self._encoder([(text,) for text in missing], _mean_state), strict=True
-        ):
+        for text, vector in zip(missing, self._encoder([(text,) for text in missing]), strict=True):
             found[text] = self._cache[text] = vector.clone()  # a view would hold its whole batch
         return [found[text] for text in texts]
 

@@ -1,6 +1,7 @@
 """A torch classifier with its tokenizer: from the Hub, from `train`, or one of BODEGA's."""
 
 import copy
+import logging
 from array import array
 from collections.abc import Sequence
 from typing import Any
@@ -8,16 +9,19 @@ from typing import Any
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from llmattack.errors import InputError, ModelError
+from llmattack.errors import InputError, ModelError, describe
 from llmattack.inference import hub
 from llmattack.inference.batching import Encoding
 from llmattack.inference.classifier import classifier_encoder
-from llmattack.inference.encoder import tokenize
+from llmattack.inference.encoder import Encoder, tokenize
 from llmattack.inference.hardware import DTYPES, pick_device
+from llmattack.inference.probe import PAIRS, fault
 from llmattack.records.settings import RunSettings
 from llmattack.text import Texts, encodable
 from llmattack.victims.base import Prediction, Victim
 from llmattack.victims.head import Head
+
+log = logging.getLogger(__name__)
 
 _BODEGA_TOKENS = 512
 
@@ -56,13 +60,20 @@ class LocalVictim(Victim):
         self._head = _head(model.config, provenance["name"], settings)
         self._tokenizer = tokenizer
         device = pick_device(settings.device)
-        self.approximates = precision != "full" and model.dtype == torch.float32
-        self._fast = (
-            classifier_encoder(_lowered(model, DTYPES[precision]), tokenizer, device)
-            if self.approximates
-            else None
-        )
+        lowers = precision != "full" and model.dtype == torch.float32
+        lowered = _lowered(model, DTYPES[precision]) if lowers else None
         self._exact = classifier_encoder(model, tokenizer, device)
+        self._encoders = [self._exact]
+        """The fastest first. What one can't answer goes to the next."""
+        if lowered:
+            fast = classifier_encoder(lowered, tokenizer, device)
+            fast.batcher = copy.copy(self._exact.batcher)  # 16 bits could hide what padding does
+            texts = [(" ".join(pair),) for pair in PAIRS]
+            if reason := fault(lowered, lambda: fast(texts), self._exact(texts)):
+                log.warning("%s stays in 32 bits. In 16: %s.", provenance["name"], reason)
+            else:
+                self._encoders.insert(0, fast)
+        self.approximates = len(self._encoders) > 1
         self._columns = list(tokenize(tokenizer, [("a",)], self._exact.limit)[0])
 
     @property
@@ -81,15 +92,25 @@ class LocalVictim(Victim):
         size = len(values) // len(self._columns)
         return {name: values[place * size : (place + 1) * size] for place, name in enumerate(self._columns)}
 
-    def predict(self, encoded: Sequence[bytes], exact: bool) -> list[Prediction | Exception]:
-        encoder = self._fast if self._fast and not exact else self._exact
+    def _ask(self, encoders: list[Encoder], encoded: Sequence[bytes]) -> list[Prediction | Exception]:
+        encoder, *others = encoders
+        try:
+            outputs = encoder.forward(list(map(self._unpack, encoded)))
+        except Exception as error:
+            if not others:
+                raise
+            log.debug("A batch is read again, the slower way (%s).", describe(error))
+            return self._ask(others, encoded)
         predictions: list[Prediction | Exception] = []
-        for packed, logits in zip(encoded, encoder.forward(list(map(self._unpack, encoded))), strict=True):
+        for packed, logits in zip(encoded, outputs, strict=True):
             try:
                 predictions.append(self._head.from_logits(logits.tolist()))
             except ModelError as error:  # 16 bits may overflow where 32 don't
-                predictions += [error] if encoder is self._exact else self.predict([packed], exact=True)
+                predictions += self._ask(others, [packed]) if others else [error]
         return predictions
+
+    def predict(self, encoded: Sequence[bytes], exact: bool) -> list[Prediction | Exception]:
+        return self._ask(self._encoders[1:] if exact and self.approximates else self._encoders, encoded)
 
     def reach(self, texts: Texts) -> tuple[int, ...] | None:
         if not self._tokenizer.is_fast or self._tokenizer.truncation_side != "right":

@@ -12,7 +12,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, get_linear_schedule_with_warmup
 
 from llmattack.inference import hub
-from llmattack.inference.batching import Encoding, pad
+from llmattack.inference.batching import Batcher, Encoding, pad
 from llmattack.inference.encoder import token_limit, tokenize
 from llmattack.inference.hardware import fastest_precision
 from llmattack.records.settings import TrainSettings
@@ -120,11 +120,13 @@ class Trainer:
             optimiser.zero_grad()
         self.model.eval()
 
-    @torch.inference_mode()
     def predict(self, rows: Sequence[Labelled]) -> list[int]:
-        encodings, size = self._encode(rows), self.batch_size
-        batches = (encodings[start : start + size] for start in range(0, len(encodings), size))
-        return [label for batch in batches for label in self._logits(batch).argmax(dim=1).tolist()]
+        """With no padding, which some bases would read."""
+        return Batcher(1, Batcher.for_device(self._device).max_tokens).run(
+            self._encode(rows),
+            lambda encoding: len(encoding["input_ids"]),
+            lambda batch, _: self._logits(batch).argmax(dim=1).tolist(),
+        )
 
 
 def measure(wanted: Sequence[int], predicted: Sequence[int]) -> dict[str, float]:
