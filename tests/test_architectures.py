@@ -7,7 +7,7 @@ import torch
 from transformers import pipeline
 
 from llmattack.inference.batching import Batcher
-from llmattack.inference.encoder import token_limit
+from llmattack.inference.encoder import Encoder, token_limit
 from tests import tiny
 
 LONG = "on and on it goes " * 9
@@ -37,12 +37,14 @@ def batch_with(monkeypatch, step):
 
 @pytest.mark.parametrize("step", [1, 16], ids=["cpu", "gpu"])
 @pytest.mark.parametrize("kind", tiny.ARCHITECTURES)
-def test_the_logits_are_the_pipelines(kind, step, monkeypatch):
+def test_the_logits_are_the_pipelines(kind, step, monkeypatch, caplog):
     batch_with(monkeypatch, step)
     victim, wanted = tiny.victim(kind), stock(kind)
     size = float(wanted.abs().max())
     assert wanted.std(dim=0).max() > 1e-3 * size, "this model would hide a fault"
     torch.testing.assert_close(ask(victim, exact=True), wanted, rtol=0, atol=1e-4 * size)
+    assert torch.equal(tiny.logits(victim.confirm(victim.encode(TEXTS[:2]))), wanted[:2])
+    assert "failed its check" not in caplog.text
     assert victim.trim(("so good",)) == ("so good",)
     assert victim.reach((LONG,)) in (None, (tiny.LIMIT - 2,))
 
@@ -61,7 +63,8 @@ def test_a_lower_precision_stays_near_or_is_given_up(kind, precision, monkeypatc
 @pytest.mark.parametrize(("kind", "step"), [("electra", 16), ("llama", 16), ("convbert", 1), ("xlnet", 1)])
 def test_only_models_that_read_padding_lose_it(kind, step, monkeypatch):
     batch_with(monkeypatch, 16)
-    assert tiny.victim(kind)._exact.batcher == Batcher(step, 32768)
+    encoder = Encoder(lambda: tiny.model(kind), tiny.tokenizer(kind), torch.device("cpu"))
+    assert encoder.patched and encoder.batcher == Batcher(step, 32768)
 
 
 @pytest.mark.parametrize(("stated", "limit"), [(int(1e30), 512), (2048, 2048)])

@@ -4,7 +4,7 @@ from transformers import DebertaV2Config, DebertaV2Model
 
 import llmattack
 from llmattack.api.guarding import lawful_rewrites
-from llmattack.inference.deberta import halve_word_vectors, narrow_positions
+from llmattack.inference.patches import lighten_deberta
 from llmattack.lexicon import article_for, inflected_like
 
 
@@ -104,8 +104,9 @@ def test_the_lighter_deberta_gives_the_same_results(length):
     torch.manual_seed(0)
     config = DebertaV2Config(**shape, **positions, share_att_key=True, initializer_range=1.0)
     model, ids = DebertaV2Model(config).eval(), torch.randint(20, (2, length))
+    table = model.get_input_embeddings()
+    table.half().float()  # so that storing them in 16 bits loses nothing more
     expected = model(ids).last_hidden_state
-    narrow_positions(model)
+    lighten_deberta(model)
+    assert table.weight.dtype == torch.float16
     torch.testing.assert_close(model(ids).last_hidden_state, expected)
-    halve_word_vectors(model)
-    torch.testing.assert_close(model(ids).last_hidden_state, expected, atol=0.02, rtol=0)

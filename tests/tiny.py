@@ -1,6 +1,7 @@
 """Tiny random classifiers, with tokenizers that need no download."""
 
 import string
+from functools import cache
 
 import torch
 from tokenizers import Tokenizer, models, processors
@@ -42,7 +43,7 @@ ARCHITECTURES = {
     "distilbert": _BERT | {"hidden_dim": 16},
     "electra": _FACTORED,
     "fnet": _BERT,
-    "funnel": _XL | {"block_sizes": [1, 1], "initializer_std": 0.3},
+    "funnel": _XL | {"block_sizes": [1, 2], "initializer_std": 0.3},
     "gpt2": _BERT | {"pad_token_id": None},
     "llama": _DECODER,
     "longformer": _ROBERTA | {"attention_window": 8},
@@ -68,10 +69,16 @@ _WITHOUT_POSITIONS = {"funnel", "t5", "xlnet"}
 _WITH_TYPES = {"albert", "bert", "convbert", "electra", "fnet", "funnel", "mobilebert", "xlnet"}
 
 
+@cache
+def _canine_tokenizer():
+    """It takes seconds to list all of Unicode."""
+    return CanineTokenizer(model_max_length=LIMIT)
+
+
 def tokenizer(kind):
     """A token for each letter. It states a limit only where the model doesn't."""
     if kind == "canine":
-        return CanineTokenizer(model_max_length=LIMIT)
+        return _canine_tokenizer()
     letters = Tokenizer(models.BPE({token: at for at, token in enumerate(_TOKENS)}, [], unk_token="<unk>"))
     letters.post_processor = processors.TemplateProcessing(
         "<s> $A </s>", "<s> $A </s> $B:1 </s>:1", [("<s>", 0), ("</s>", 2)]

@@ -1,6 +1,7 @@
 """BLEURT-20 on transformers' own RemBERT, of which it is a fine-tuned copy under other names."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import safetensors.torch
@@ -8,11 +9,12 @@ import sentencepiece
 import torch
 from transformers import RemBertConfig, RemBertForSequenceClassification
 
-from llmattack.inference.batching import Batcher, Encoding, pad
-from llmattack.inference.hardware import prepare
+from llmattack.inference.acceleration import accelerate
+from llmattack.inference.batching import Batcher, Encoding
+from llmattack.inference.encoder import PROBE, read
 from llmattack.records.files import read_json
 
-_MAX_TOKENS = 512
+_MAX_TOKENS = 512  # BLEURT-20's own
 
 
 def _renamed(key: str) -> str:
@@ -20,23 +22,26 @@ def _renamed(key: str) -> str:
     return "rembert." + key.removeprefix("bleurt.") if key.startswith("bleurt.") else key
 
 
+def _load(folder: Path) -> RemBertForSequenceClassification:
+    config = read_json(folder / "config.json")
+    for key in ("model_type", "architectures", "id2label", "label2id", "num_labels"):
+        config.pop(key, None)
+    config.update(input_embedding_size=config.pop("embedding_size"), num_labels=1)
+    model = RemBertForSequenceClassification(RemBertConfig(**config))
+    if (folder / "model.safetensors").exists():
+        weights = safetensors.torch.load_file(folder / "model.safetensors")
+    else:
+        weights = torch.load(folder / "pytorch_model.bin", map_location="cpu", weights_only=True)
+    model.load_state_dict({_renamed(key): each for key, each in weights.items() if "position_ids" not in key})
+    return model
+
+
 class Bleurt:
     def __init__(self, folder: Path, device: torch.device) -> None:
-        config = read_json(folder / "config.json")
-        for key in ("model_type", "architectures", "id2label", "label2id", "num_labels"):
-            config.pop(key, None)
-        config.update(input_embedding_size=config.pop("embedding_size"), num_labels=1)
-        model = RemBertForSequenceClassification(RemBertConfig(**config))
-        if (folder / "model.safetensors").exists():
-            weights = safetensors.torch.load_file(folder / "model.safetensors")
-        else:
-            weights = torch.load(folder / "pytorch_model.bin", map_location="cpu", weights_only=True)
-        model.load_state_dict(
-            {_renamed(key): value for key, value in weights.items() if "position_ids" not in key}
-        )
-        self._model = prepare(model, device)
-        self._device = device
         self._pieces = sentencepiece.SentencePieceProcessor(model_file=str(folder / "spm.model"))
+        probe = partial(read, encodings=[self._encode(*pair) for pair in PROBE], limit=_MAX_TOKENS)
+        wished = Batcher.for_device(device)
+        self._model, self._batcher, _ = accelerate(partial(_load, folder), device, probe, wished)
 
     def _encode(self, original: str, modified: str) -> Encoding:
         first, second = self._pieces.encode(original), self._pieces.encode(modified)
@@ -49,8 +54,5 @@ class Bleurt:
         }
 
     def __call__(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        def forward(batch: list[Encoding], width: int) -> list[float]:
-            return list(self._model(**pad(batch, width, 0, self._device)).logits[:, 0].tolist())
-
         encodings = [self._encode(*pair) for pair in pairs]
-        return Batcher.for_device(self._device).run(encodings, lambda each: len(each["input_ids"]), forward)
+        return list(map(float, read(self._model, self._batcher, encodings, _MAX_TOKENS)))

@@ -6,7 +6,7 @@ import logging
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import huggingface_hub
@@ -77,12 +77,12 @@ class SemanticModel:
                 return Bleurt(
                     Path(name if Path(name).is_dir() else huggingface_hub.snapshot_download(name)), device
                 )
-        model = hub.load_model(AutoModelForSequenceClassification, name)
-        if model.config.num_labels != 1:
+        load = partial(hub.load_model, AutoModelForSequenceClassification, name)
+        encoder = Encoder(load, hub.load_tokenizer(name), device)
+        if encoder.model.config.num_labels != 1:
             raise InputError(
                 f"{name} gives no single score. Give --semantic-model a BLEURT or an STS cross-encoder."
             )
-        encoder = Encoder(model, hub.load_tokenizer(name), device)
         return lambda pairs: [float(logit.sigmoid()) for logit in encoder(pairs)]
 
     def __call__(self, pairs: Sequence[Pair]) -> list[float]:

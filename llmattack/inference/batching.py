@@ -26,7 +26,7 @@ class Batcher:
     """Groups sequences whose lengths round up to the same multiple of `step`.
 
     A sequence's padding then depends on itself alone, never on its neighbours, and so does its result.
-    With no `step`, any lengths go together, for a caller that joins its sequences and pads none.
+    With no `step`, any lengths go together, for a model that joins its sequences and drops the padding.
     """
 
     step: int | None

@@ -1,6 +1,7 @@
 """Words and sentences as unit vectors."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -21,12 +22,12 @@ def _mean_state(model: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
 
 class Embedder:
     def __init__(self, device: str) -> None:
-        self._encoder = Encoder(
-            hub.load_model(AutoModel, NAME), hub.load_tokenizer(NAME), pick_device(device), 4, _mean_state
-        )
-        self._cache: LRUCache[str, torch.Tensor] = LRUCache(10_000)
+        load, tokenizer = partial(hub.load_model, AutoModel, NAME), hub.load_tokenizer(NAME)
+        # Words are a few tokens long, so a small step fills batches with little padding.
+        self._encoder = Encoder(load, tokenizer, pick_device(device), step=4, readout=_mean_state)
+        self._cache: LRUCache[str, torch.Tensor] = LRUCache(10_000)  # 15 MB of vectors
         self.provenance = hub.provenance(NAME)
-        self.vocabulary: list[str] = sorted(self._encoder.tokenizer.get_vocab())
+        self.vocabulary: list[str] = sorted(tokenizer.get_vocab())
 
     def __call__(self, texts: Sequence[str]) -> list[torch.Tensor]:
         found = {text: self._cache[text] for text in texts if text in self._cache}

@@ -1,19 +1,19 @@
 """A transformer that reads whole texts, with its tokenizer."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import torch
 from transformers.tokenization_utils_base import LARGE_INTEGER
 
+from llmattack.inference.acceleration import Patch, accelerate
 from llmattack.inference.batching import Batcher, Encoding, pad
-from llmattack.inference.hardware import prepare
-from llmattack.inference.probe import PAIRS, safe_batcher
 from llmattack.text import Texts, encodable
 
 Readout = Callable[[Any, dict[str, torch.Tensor]], torch.Tensor]
 
+# Two of one length share a batch, the others need padding, and pairs have tokens of both types.
+PROBE = [("Good", "Bad"), ("Bad", "Good"), ("Not bad", "Fine"), ("The train left late", "It was on time")]
 _USUAL_LIMIT = 512  # BERT's. With none at all, attention over one long text could take all the memory.
 
 
@@ -44,38 +44,38 @@ def logits(model: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
     return result
 
 
+def read(
+    model: Any, batcher: Batcher, encodings: Sequence[Encoding], limit: int, readout: Readout = logits
+) -> list[torch.Tensor]:
+    """For each encoding, its row of `readout(model, inputs)`, in float32 on the CPU."""
+    pad_id, device = getattr(model.config, "pad_token_id", None) or 0, next(model.parameters()).device
+
+    def run(batch: list[Encoding], width: int) -> Sequence[torch.Tensor]:
+        return readout(model, pad(batch, min(width, limit), pad_id, device)).float().cpu().unbind()
+
+    return batcher.run(encodings, lambda encoding: len(encoding["input_ids"]), run)
+
+
 class Encoder:
-    """Runs texts through a model in batches."""
+    """Runs texts through an accelerated model, in batches. `step` is that of a CPU's batcher."""
 
     def __init__(
-        self, model: Any, tokenizer: Any, device: torch.device, step: int = 1, readout: Readout = logits
+        self,
+        load: Callable[[], Any],
+        tokenizer: Any,
+        device: torch.device,
+        *patches: Patch,
+        step: int = 1,
+        readout: Readout = logits,
     ) -> None:
-        self.limit = token_limit(model, tokenizer)
-        self.tokenizer = tokenizer
-        self.device = device
-        self.model = prepare(model, device)
-        self._readout = readout
-        self.batcher = self._choose_batcher(Batcher.for_device(device, step))
+        def probe(model: Any, batcher: Batcher) -> list[torch.Tensor]:
+            limit = token_limit(model, tokenizer)
+            return read(model, batcher, tokenize(tokenizer, PROBE, limit), limit, readout)
 
-    def _choose_batcher(self, wished: Batcher) -> Batcher:
-        probe = partial(self._read, tokenize(self.tokenizer, PAIRS, self.limit))
-        try:
-            wanted = probe(self.model, Batcher.alone())
-        except Exception:  # it may still read the user's texts, if they are not pairs
-            return Batcher.alone()
-        return safe_batcher(self.model, probe, wanted, wished)
-
-    def _read(self, encodings: Sequence[Encoding], model: Any, batcher: Batcher) -> list[torch.Tensor]:
-        def run(batch: list[Encoding], width: int) -> Sequence[torch.Tensor]:
-            pad_id = getattr(model.config, "pad_token_id", None) or 0
-            inputs = pad(batch, min(width, self.limit), pad_id, self.device)
-            return self._readout(model, inputs).float().cpu().unbind()
-
-        return batcher.run(encodings, lambda encoding: len(encoding["input_ids"]), run)
-
-    def forward(self, encodings: Sequence[Encoding]) -> list[torch.Tensor]:
-        """For each encoding, its row of `readout(model, inputs)`, in float32 on the CPU."""
-        return self._read(encodings, self.model, self.batcher)
+        wished = Batcher.for_device(device, step)
+        self.model, self.batcher, self.patched = accelerate(load, device, probe, wished, *patches)
+        self.tokenizer, self._readout, self._limit = tokenizer, readout, token_limit(self.model, tokenizer)
 
     def __call__(self, inputs: Sequence[Texts]) -> list[torch.Tensor]:
-        return self.forward(tokenize(self.tokenizer, inputs, self.limit))
+        encodings = tokenize(self.tokenizer, inputs, self._limit)
+        return read(self.model, self.batcher, encodings, self._limit, self._readout)

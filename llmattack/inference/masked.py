@@ -1,15 +1,16 @@
 """A masked language model (BERT or RoBERTa), asked about one slot of a sentence."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import torch
 from transformers import AutoModelForMaskedLM
 
 from llmattack.inference import hub
-from llmattack.inference.batching import Batcher, pad
-from llmattack.inference.hardware import DTYPES, pick_device, prepare
+from llmattack.inference.batching import pad
+from llmattack.inference.encoder import Encoder, logits
+from llmattack.inference.hardware import DTYPES, pick_device
 from llmattack.text import encodable
 
 _Reader = Callable[[list[torch.Tensor]], Sequence[torch.Tensor]]
@@ -32,11 +33,14 @@ class MaskedModel:
         self._side = side
         self._tokenizer = hub.load_tokenizer(name)
         self._device = pick_device(device)
-        model = hub.load_model(AutoModelForMaskedLM, name, dtype=DTYPES[precision])
-        self._model = prepare(model, self._device)
-        self._head = model.lm_head if hasattr(model, "lm_head") else model.cls
-        self._batcher = Batcher.for_device(self._device, step=4)
-        self._layers = model.base_model.encoder.layer
+        load = partial(hub.load_model, AutoModelForMaskedLM, name, dtype=DTYPES[precision])
+        # A word's substitutes differ by a few pieces, so a small step puts them in one batch.
+        encoder = Encoder(
+            load, self._tokenizer, self._device, step=4, readout=lambda *call: logits(*call)[:, 1]
+        )
+        self._model, self._batcher = encoder.model, encoder.batcher
+        self._head = self._model.lm_head if hasattr(self._model, "lm_head") else self._model.cls
+        self._layers = self._model.base_model.encoder.layer
         self.provenance = hub.provenance(name)
         self.mask: int = self._tokenizer.mask_token_id
         self.vocabulary: list[str] = self._tokenizer.convert_ids_to_tokens(range(len(self._tokenizer)))

@@ -15,9 +15,10 @@ from transformers import AutoModelForCausalLM
 
 from llmattack.errors import InputError
 from llmattack.inference import hub
+from llmattack.inference.acceleration import accelerate
 from llmattack.inference.batching import Batcher
-from llmattack.inference.hardware import DTYPES, prepare
-from llmattack.inference.widening import widen
+from llmattack.inference.hardware import DTYPES
+from llmattack.inference.patches import widen
 from llmattack.llm.backend import (
     MAX_TOKENS,
     PIECE_TOKENS,
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from llmattack.llm.backend import Chat
 
 _PIECES_AT_ONCE = 20  # each holds a copy of its prompt's cache
-_LOOP_TOKENS = 24
+_LOOP_TOKENS = 24  # several items of a list, so that one repeated word is no loop
 
 
 def _reply(text: str, reason: str, read: int, written: int) -> AIMessage:
@@ -58,23 +59,30 @@ class EmbeddedBackend:
         self._tokenizer = hub.load_tokenizer(name)
         if not self._tokenizer.chat_template:
             raise InputError(f"{name} has no chat template. Give --model an instruction-tuned model.")
-        if precision == "full" and not writes:
-            model = widen(hub.load_model(AutoModelForCausalLM, name, dtype="auto"), device)
-        else:
-            model = hub.load_model(AutoModelForCausalLM, name, dtype=DTYPES[precision])
+        lean = precision == "full" and not writes
+        load = partial(
+            hub.load_model, AutoModelForCausalLM, name, dtype="auto" if lean else DTYPES[precision]
+        )
+        tokens = 768 if device.type == "cpu" else 8192  # as many as keep the device busy
+        # The probe is tiny, as the stock model may be in 16 bits that this CPU has to emulate.
+        ids = self._tokenizer.encode("The train left late", add_special_tokens=False)[:4]
+
+        def probe(model: Any, batcher: Batcher) -> list[torch.Tensor]:
+            read = partial(Decoder(model, device).read, None)
+            return batcher.run([ids[:2], ids], len, lambda batch, width: read(batch, width).logits.unbind())
+
+        model, batcher, patched = accelerate(load, device, probe, Batcher(len(ids), tokens), *[widen] * lean)
+        self._decoder = Decoder(model.float() if lean and not patched else model, device)
         self.provenance = hub.provenance(name) | {"backend": "transformers"}
         ends = model.generation_config.eos_token_id
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         self._numerals = set(self._tokenizer.convert_tokens_to_ids([str(number) for number in range(11)]))
         self._vocabulary = model.config.get_text_config().vocab_size
-        self._decoder = Decoder(prepare(model, device), device)
-        tokens = 768 if device.type == "cpu" else 8192
         # One forward pass pays for padding in full. Generation gains more from fewer, fuller batches.
-        self._batchers = {
-            "topk": Batcher(8, tokens),
-            "text": Batcher(48, 4 * tokens),
-            "json": Batcher(48, 4 * tokens),
-        }
+        self._batchers = {"topk": Batcher(8, tokens), "text": Batcher(48, 4 * tokens)}
+        if batcher.step == 1:  # the model reads its padding
+            self._batchers = dict.fromkeys(self._batchers, batcher)
+        self._batchers["json"] = self._batchers["text"]
         self._prefixes: dict[str, tuple[Tokens, State]] = {}
 
     def chat(self, decode: Decode, fixed_start: str) -> "Chat":

@@ -48,6 +48,10 @@ class Victim(ABC):
     def predict(self, encoded: Sequence[Any], exact: bool) -> Sequence[Prediction | Exception]:
         """A prediction for each encoding, or the reason why there is none."""
 
+    def confirm(self, encoded: Sequence[Any]) -> Sequence[Prediction | Exception]:
+        """The answers of the victim exactly as its owner runs it."""
+        return self.predict(encoded, exact=True)
+
     def reach(self, texts: Texts) -> tuple[int, ...] | None:
         """How many characters of each text the victim reads, if that is known."""
         return None

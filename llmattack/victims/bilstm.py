@@ -8,8 +8,7 @@ import torch
 from torch import nn
 
 TOKENIZER = "google-bert/bert-base-uncased"
-MAX_TOKENS = 512
-_HIDDEN = 128
+MAX_TOKENS, _HIDDEN = 512, 128  # BODEGA's
 
 
 class BiLSTM(nn.Module):

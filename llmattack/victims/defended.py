@@ -28,6 +28,9 @@ class Defended(Victim):
     def predict(self, encoded: Sequence[Any], exact: bool) -> Sequence[Prediction | Exception]:
         return self._victim.predict(encoded, exact)
 
+    def confirm(self, encoded: Sequence[Any]) -> Sequence[Prediction | Exception]:
+        return self._victim.confirm(encoded)
+
     def reach(self, texts: Texts) -> tuple[int, ...] | None:
         normalised = self._normalised(texts)
         reach = self._victim.reach(normalised)

@@ -4,6 +4,7 @@ import copy
 import logging
 from array import array
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,11 +12,11 @@ from transformers import AutoModelForSequenceClassification
 
 from llmattack.errors import InputError, ModelError, describe
 from llmattack.inference import hub
-from llmattack.inference.batching import Encoding
-from llmattack.inference.classifier import classifier_encoder
-from llmattack.inference.encoder import Encoder, tokenize
+from llmattack.inference.acceleration import place
+from llmattack.inference.batching import Batcher, Encoding
+from llmattack.inference.encoder import Encoder, read, token_limit, tokenize
 from llmattack.inference.hardware import DTYPES, pick_device
-from llmattack.inference.probe import PAIRS, fault
+from llmattack.inference.patches import lower, skip_unread
 from llmattack.records.settings import RunSettings
 from llmattack.text import Texts, encodable
 from llmattack.victims.base import Prediction, Victim
@@ -23,21 +24,13 @@ from llmattack.victims.head import Head
 
 log = logging.getLogger(__name__)
 
-_BODEGA_TOKENS = 512
+_BODEGA_TOKENS = 512  # where BODEGA cuts its texts
 
 
-def _lowered(model: Any, dtype: torch.dtype) -> Any:
-    """A 16-bit copy. Its last layer stays in 32 bits, or near-equal logits would round to the same value."""
-    lowered = copy.deepcopy(model).to(dtype)
-    for name, layer in model.named_modules():
-        if isinstance(layer, torch.nn.Linear) and layer.out_features == model.config.num_labels:
-            lowered.set_submodule(name, torch.nn.Sequential(_ToFloat(), copy.deepcopy(layer).float()))
-    return lowered
-
-
-class _ToFloat(torch.nn.Module):
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return inputs.float()
+def _twin(model: Any) -> Any:
+    """A copy that shares the model's weights, and can be patched without touching it."""
+    weights = {id(each): torch.nn.Parameter(each.data, requires_grad=False) for each in model.parameters()}
+    return copy.deepcopy(model, weights)
 
 
 def _head(config: Any, name: str, settings: RunSettings) -> Head:
@@ -60,21 +53,16 @@ class LocalVictim(Victim):
         self._head = _head(model.config, provenance["name"], settings)
         self._tokenizer = tokenizer
         device = pick_device(settings.device)
-        lowers = precision != "full" and model.dtype == torch.float32
-        lowered = _lowered(model, DTYPES[precision]) if lowers else None
-        self._exact = classifier_encoder(model, tokenizer, device)
-        self._encoders = [self._exact]
-        """The fastest first. What one can't answer goes to the next."""
-        if lowered:
-            fast = classifier_encoder(lowered, tokenizer, device)
-            fast.batcher = copy.copy(self._exact.batcher)  # 16 bits could hide what padding does
-            texts = [(" ".join(pair),) for pair in PAIRS]
-            if reason := fault(lowered, lambda: fast(texts), self._exact(texts)):
-                log.warning("%s stays in 32 bits. In 16: %s.", provenance["name"], reason)
-            else:
-                self._encoders.insert(0, fast)
-        self.approximates = len(self._encoders) > 1
-        self._columns = list(tokenize(tokenizer, [("a",)], self._exact.limit)[0])
+        self._limit = token_limit(model, tokenizer)
+        self._columns = list(tokenize(tokenizer, [("a",)], self._limit)[0])
+        load, skip = partial(_twin, place(model, device)), partial(skip_unread, join=device.type == "cpu")
+        exact = Encoder(load, tokenizer, device, skip)
+        # The fastest first, and the stock model last. What one can't answer goes to the next.
+        self._ways = [(exact.model, exact.batcher), (model, Batcher.alone())]
+        if precision != "full" and model.dtype == torch.float32:
+            rough = Encoder(load, tokenizer, device, partial(lower, DTYPES[precision]), skip)
+            self.approximates = rough.patched
+            self._ways[:0] = [(rough.model, rough.batcher)] if rough.patched else []
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -84,18 +72,18 @@ class LocalVictim(Victim):
         """Token ids. Many look-alike variants of a word are one `[UNK]`, and so one forward pass."""
         return [
             b"".join(array("I", encoding[column]).tobytes() for column in self._columns)
-            for encoding in tokenize(self._tokenizer, inputs, self._exact.limit)
+            for encoding in tokenize(self._tokenizer, inputs, self._limit)
         ]
 
     def _unpack(self, packed: bytes) -> Encoding:
         values = array("I", packed)
         size = len(values) // len(self._columns)
-        return {name: values[place * size : (place + 1) * size] for place, name in enumerate(self._columns)}
+        return {name: values[at * size : (at + 1) * size] for at, name in enumerate(self._columns)}
 
-    def _ask(self, encoders: list[Encoder], encoded: Sequence[bytes]) -> list[Prediction | Exception]:
-        encoder, *others = encoders
+    def _ask(self, ways: list[tuple[Any, Batcher]], encoded: Sequence[bytes]) -> list[Prediction | Exception]:
+        (model, batcher), *others = ways
         try:
-            outputs = encoder.forward(list(map(self._unpack, encoded)))
+            outputs = read(model, batcher, list(map(self._unpack, encoded)), self._limit)
         except Exception as error:
             if not others:
                 raise
@@ -110,19 +98,21 @@ class LocalVictim(Victim):
         return predictions
 
     def predict(self, encoded: Sequence[bytes], exact: bool) -> list[Prediction | Exception]:
-        return self._ask(self._encoders[1:] if exact and self.approximates else self._encoders, encoded)
+        return self._ask(self._ways[-2:] if exact else self._ways, encoded)
+
+    def confirm(self, encoded: Sequence[bytes]) -> list[Prediction | Exception]:
+        return self._ask(self._ways[-1:], encoded)
 
     def reach(self, texts: Texts) -> tuple[int, ...] | None:
         if not self._tokenizer.is_fast or self._tokenizer.truncation_side != "right":
             return None
-        limit = self._exact.limit
         encoding = self._tokenizer(
-            *map(encodable, texts), truncation=True, max_length=limit, return_offsets_mapping=True
+            *map(encodable, texts), truncation=True, max_length=self._limit, return_offsets_mapping=True
         )
-        if len(encoding["input_ids"]) < limit:
+        if len(encoding["input_ids"]) < self._limit:
             return tuple(map(len, texts))
         ends = dict(zip(encoding.sequence_ids(), (end for _, end in encoding["offset_mapping"]), strict=True))
-        return tuple(ends.get(place, 0) for place in range(len(texts)))
+        return tuple(ends.get(field, 0) for field in range(len(texts)))
 
     def trim(self, texts: Texts) -> Texts:
         def cut(text: str) -> str:

@@ -13,7 +13,7 @@ from transformers import AutoModelForSequenceClassification, get_linear_schedule
 
 from llmattack.inference import hub
 from llmattack.inference.batching import Batcher, Encoding, pad
-from llmattack.inference.encoder import token_limit, tokenize
+from llmattack.inference.encoder import read, token_limit, tokenize
 from llmattack.inference.hardware import fastest_precision
 from llmattack.records.settings import TrainSettings
 from llmattack.text import Texts
@@ -36,8 +36,9 @@ class _Defaults:
     """Few rows get more epochs. With fewer steps, a model that starts from nothing learns one class."""
 
 
+# Adam's usual rate from nothing, and values within the ranges that BERT's authors give for fine-tuning.
 _BILSTM, _TRANSFORMER = _Defaults(3, 1e-3, 32, least_steps=150), _Defaults(2, 3e-5, 16)
-_BILSTM_ON_LONG_TEXTS = replace(_BILSTM, learning_rate=5e-3)
+_BILSTM_ON_LONG_TEXTS = replace(_BILSTM, learning_rate=5e-3)  # each word moves their final state less
 _LONG_TOKENS = 128  # of the median text
 
 
@@ -78,7 +79,7 @@ class Trainer:
         torch.manual_seed(settings.seed)
         model, self.tokenizer = _untrained(settings, labels)
         self.model = model.to(device)
-        self._device = device
+        self._device, self._limit = device, token_limit(model, self.tokenizer)
         self._seed = settings.seed
         self._encodings, self._wanted = self._encode(rows), [label for _, label in rows]
         self._lengths = [len(encoding["input_ids"]) for encoding in self._encodings]
@@ -94,14 +95,7 @@ class Trainer:
         self.precision = "bf16" if mixed and fastest_precision(device) == "bf16" else "full"
 
     def _encode(self, rows: Sequence[Labelled]) -> list[Encoding]:
-        return tokenize(self.tokenizer, [texts for texts, _ in rows], token_limit(self.model, self.tokenizer))
-
-    def _logits(self, batch: Sequence[Encoding]) -> torch.Tensor:
-        width = max(len(encoding["input_ids"]) for encoding in batch)
-        logits: torch.Tensor = self.model(
-            **pad(batch, width, self.model.config.pad_token_id, self._device)
-        ).logits
-        return logits.float()
+        return tokenize(self.tokenizer, [texts for texts, _ in rows], self._limit)
 
     def fit(self, progress: Progress) -> None:
         lengths, rng = self._lengths, random.Random(self._seed)
@@ -110,8 +104,10 @@ class Trainer:
         schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
         self.model.train()
         for batch in progress(batches):
+            encodings, width = [self._encodings[row] for row in batch], max(lengths[row] for row in batch)
+            inputs = pad(encodings, width, self.model.config.pad_token_id, self._device)
             with torch.autocast(self._device.type, torch.bfloat16, enabled=self.precision == "bf16"):
-                logits = self._logits([self._encodings[row] for row in batch])
+                logits = self.model(**inputs).logits.float()
             wanted = torch.tensor([self._wanted[row] for row in batch], device=self._device)
             torch.nn.functional.cross_entropy(logits, wanted).backward()
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
@@ -122,11 +118,8 @@ class Trainer:
 
     def predict(self, rows: Sequence[Labelled]) -> list[int]:
         """With no padding, which some bases would read."""
-        return Batcher(1, Batcher.for_device(self._device).max_tokens).run(
-            self._encode(rows),
-            lambda encoding: len(encoding["input_ids"]),
-            lambda batch, _: self._logits(batch).argmax(dim=1).tolist(),
-        )
+        batcher = Batcher(1, Batcher.for_device(self._device).max_tokens)
+        return [int(each.argmax()) for each in read(self.model, batcher, self._encode(rows), self._limit)]
 
 
 def measure(wanted: Sequence[int], predicted: Sequence[int]) -> dict[str, float]:

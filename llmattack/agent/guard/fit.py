@@ -12,11 +12,11 @@ from llmattack.text import Context
 
 NAME = "FacebookAI/roberta-base"
 
-_SIDE_TOKENS = 16
+_SIDE_TOKENS = 16  # about a clause; the cost grows with it
 _SENSE_LAYER = 9  # later layers lean towards predicting the token itself
-_LEAST_LIKELY = -18.0
-_FILLERS = 100
-_VOTING_ROUNDS = 4
+_LEAST_LIKELY = -18.0  # a floor, so that one very rare word can't outweigh the other signals
+_FILLERS = 100  # votes are weighed by probability, so later ones add little
+_VOTING_ROUNDS = 4  # a few let the unambiguous words pull the others along
 
 Measured = list[dict[str, float]]
 

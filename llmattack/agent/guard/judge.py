@@ -11,10 +11,10 @@ from llmattack.agent.guard.fit import Fit, Measured
 from llmattack.agent.guard.rewrites import Question, Rewrite, Swap
 from llmattack.agent.guard.score import Signals, sentence_score
 from llmattack.inference import hub
-from llmattack.inference.deberta import halve_word_vectors, narrow_positions
 from llmattack.inference.embedder import Embedder
 from llmattack.inference.encoder import Encoder
 from llmattack.inference.hardware import DTYPES, pick_device
+from llmattack.inference.patches import lighten_deberta
 
 ENTAILMENT = "cross-encoder/nli-deberta-v3-small"
 
@@ -38,11 +38,13 @@ class Judge:
     def __init__(self, device: str, precision: str) -> None:
         self._embedder = Embedder(device)
         self._fit = Fit(device, precision)
-        model = hub.load_model(AutoModelForSequenceClassification, ENTAILMENT, dtype=DTYPES[precision])
-        narrow_positions(model)
-        halve_word_vectors(model)
-        self._entails = model.config.label2id["entailment"]
-        self._entailment = Encoder(model, hub.load_tokenizer(ENTAILMENT), pick_device(device), step=8)
+        load = partial(
+            hub.load_model, AutoModelForSequenceClassification, ENTAILMENT, dtype=DTYPES[precision]
+        )
+        tokenizer = hub.load_tokenizer(ENTAILMENT)
+        # DeBERTa projects its distances anew for each batch, so fuller batches repay more padding.
+        self._entailment = Encoder(load, tokenizer, pick_device(device), lighten_deberta, step=8)
+        self._entails = self._entailment.model.config.label2id["entailment"]
         self.models = {
             "guard similarity": self._embedder.provenance,
             "guard fluency": self._fit.provenance,
@@ -57,7 +59,7 @@ class Judge:
             (_sentences, self._sentence_similarity, 0),
             (_sentences, partial(self._entailing, "entailment"), 0),
         ]
-        self._cache: LRUCache[Hashable, dict[str, float]] = LRUCache(50_000)
+        self._cache: LRUCache[Hashable, dict[str, float]] = LRUCache(50_000)  # bounds a long run's memory
 
     def _alone(self, swaps: Sequence[Swap]) -> Measured:
         cosines = self._embedder.cosines([(old.word.lower(), new.word.lower()) for old, new in swaps])

@@ -1,0 +1,62 @@
+"""The embedded LLM writes what transformers' `generate` writes for each prompt alone."""
+
+import pytest
+import torch
+from langchain_core.messages import HumanMessage
+from transformers import AutoModelForCausalLM
+
+from llmattack.inference import patches
+from llmattack.llm import embedded
+from llmattack.llm.decoder import Decoder
+from tests import tiny
+
+CPU = torch.device("cpu")
+START = "Give a word for "
+PROMPTS = [START + "it", START + "a much longer one", START + "this", "Another start"]
+
+
+def generated(model, prompt, limit, ends):
+    ids = torch.tensor([prompt])
+    options = {"do_sample": False, "max_new_tokens": limit, "eos_token_id": ends, "pad_token_id": 1}
+    return model.generate(ids, attention_mask=torch.ones_like(ids), **options)[0, len(prompt) :].tolist()
+
+
+@pytest.mark.parametrize("kind", ["llama", "qwen2", "gpt2"])  # GPT-2's positions are absolute
+@torch.inference_mode()
+def test_a_padded_batch_after_a_shared_prefix(kind):
+    model = tiny.model(kind, AutoModelForCausalLM)
+    prefix, rows = [5, 6, 7, 8], [[9], [10, 11, 12, 13, 14], [15, 16, 17], [18, 19]]
+    free = [generated(model, prefix + row, 10, None) for row in rows]
+    ends = [free[0][1], free[2][4]]
+    wanted = [generated(model, prefix + row, 10, ends) for row in rows]
+    assert len(set(map(len, wanted))) > 1, "some rows should finish early"
+    decoder = Decoder(model, CPU)
+    primed = decoder.read(None, [prefix], len(prefix))
+    for width in (5, 8):  # the second shows that the first left the prefix's state as it was
+        state = decoder.read(primed.keep([0] * len(rows)), rows, width)
+        assert decoder.generate(state, 10, lambda _, tokens: tokens[-1] in ends) == wanted
+
+
+@pytest.mark.parametrize("broken", [False, True])
+@pytest.mark.parametrize("writes", [False, True])
+def test_the_back_end_at_full_precision(writes, broken, tmp_path, monkeypatch, caplog):
+    if broken and not patches.has_onednn(CPU):
+        pytest.skip("this patch is for x86")
+    tokenizer = tiny.tokenizer("llama")
+    tokenizer.chat_template = "{{ messages[0].content }} so"
+    tokenizer.save_pretrained(tmp_path)
+    tiny.model("llama", AutoModelForCausalLM).bfloat16().save_pretrained(tmp_path)
+    stock = AutoModelForCausalLM.from_pretrained(tmp_path, dtype=torch.float32)
+    monkeypatch.setitem(embedded.MAX_TOKENS, "text", 8)
+    if broken:
+        linear = patches._onednn_linear
+        monkeypatch.setattr(patches, "_onednn_linear", lambda *arguments: linear(*arguments).flip(-1))
+    backend = embedded.EmbeddedBackend(str(tmp_path), CPU, "full", writes)
+    assert ("failed its check" in caplog.text) == broken
+    with torch.inference_mode():
+        got = backend._decoder.read(None, [[5, 6, 7]], 4).logits
+        torch.testing.assert_close(got, stock(torch.tensor([[5, 6, 7]])).logits[:, -1])
+    replies = dict(backend.chat("text", START).batch_as_completed([[HumanMessage(each)] for each in PROMPTS]))
+    for row, prompt in enumerate(PROMPTS):
+        wanted = generated(stock, tokenizer.encode(prompt + " so", add_special_tokens=False), 8, [2])
+        assert replies[row].text == tokenizer.decode(wanted, skip_special_tokens=True)
