@@ -104,3 +104,10 @@ def test_a_larger_sample_holds_a_smaller_one():
     content = "\n".join(map(str, range(100)))
     small, large = (set(read("a.txt", content, sample=size)) for size in (10, 30))
     assert len(small) == 10 and small < large and small != set(read("a.txt", sample=10, seed=1))
+
+
+def test_bodegas_texts_are_stripped_before_their_escapes_are_read():
+    assert read("a.tsv", "1\tsite\t  a good film\\n \n0\tsite\tbad\n") == [
+        ("a good film\n", "1"),
+        ("bad", "0"),
+    ]

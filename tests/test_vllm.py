@@ -109,6 +109,22 @@ def test_a_server_that_we_start_is_on_loopback_and_is_stopped(attack, vllm_on_pa
     assert not psutil.pid_exists(pid)
 
 
+def test_a_study_starts_its_server_once_and_scores_after_it_stops(cli, data, vllm_on_path, monkeypatch):
+    def semantic_model(*_):
+        serving.append(psutil.pid_exists(json.loads(Path("started.json").read_text())[0]))
+        raise ValueError("no scores")
+
+    serving = []
+    monkeypatch.setattr("llmattack.api.studying.SemanticModel", semantic_model)
+    Path("grid.toml").write_text(
+        f'run = {{ data = "{data}", limit = 2 }}\nvictims = {{ weights = "{VICTIM}" }}\n'
+        'attacks = { llm = { attack = "lexical", model = "mistral", guard = "off" } }\n'
+        '[[grid]]\ntasks = ["A", "B"]\nvictims = ["weights"]\nattacks = ["llm", "hg1"]\n'
+    )
+    assert cli("study", "grid.toml", "--out", "out").err.count("Starting vLLM") == 1
+    assert serving and not any(serving)
+
+
 ENGINE = "\x1b[1;36m(EngineCore_DP0 pid=7)\x1b[0;0m ERROR 05-01 10:00:00 [core.py:708] "
 LOG = f"""WARNING 05-01 09:59:00 [import_utils.py:12] ImportError: an optional kernel is missing
 {ENGINE}EngineCore failed to start.

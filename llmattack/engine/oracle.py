@@ -60,9 +60,9 @@ class Oracle:
         return self._cached(inputs, exact=True)
 
     def confirm(self, inputs: list[Texts]) -> Answers:
-        """Predictions at the victim's own precision, made afresh."""
+        """Fresh predictions of the victim exactly as its owner runs it."""
         encoded = self.victim.encode(inputs)
-        answers = self._send(encoded, lambda some: self.victim.predict(some, True))
+        answers = self._send(encoded, self.victim.confirm)
         for key, answer in zip(encoded, answers, strict=True):
             earlier = self._cache.get((True, digest(key)))
             if not self._warned and earlier and isinstance(answer, Prediction) and _differ(earlier, answer):

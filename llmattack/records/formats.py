@@ -22,8 +22,6 @@ from llmattack.records.delimited import SEPARATORS, delimited, spreadsheet_quote
 from llmattack.records.lines import numbered_lines, open_text
 from llmattack.records.settings import DataSettings
 
-__all__ = ["numbered_lines", "open_text", "read_records"]
-
 _TABLES = (".csv", ".tsv", ".xlsx", ".txt")
 _BODEGA_ESCAPES = {"\\\\": "\\", "\\n": "\n", "\\t": "\t"}
 
@@ -69,7 +67,8 @@ def _bodega(path: Path, settings: DataSettings) -> Iterator[Record]:
     ):
         raise _not_bodega(f"{path} has no header, and {doubt}")
     for place, fields in _bodega_fields(path, settings.encoding):
-        texts = [re.sub(r"\\[\\nt]", lambda escape: _BODEGA_ESCAPES[escape[0]], text) for text in fields[2:]]
+        stripped = map(str.strip, fields[2:])  # as BODEGA does, before it reads the escapes
+        texts = [re.sub(r"\\[\\nt]", lambda escape: _BODEGA_ESCAPES[escape[0]], text) for text in stripped]
         yield Record(place, dict(zip(("label", "text", "text_pair"), [fields[0], *texts], strict=False)))
 
 

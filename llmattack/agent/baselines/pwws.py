@@ -10,7 +10,7 @@ from llmattack.agent.ranking import probability, shortlist
 from llmattack.agent.recipe import Recipe
 from llmattack.errors import InputError
 from llmattack.lexicon import is_minor, lemmas
-from llmattack.records.formats import numbered_lines
+from llmattack.records.lines import numbered_lines
 from llmattack.text import PROBE, SUBSTITUTE, Candidate, Word, match_case
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from llmattack.agent.protocol import Service, Setup
 from llmattack.errors import InputError
 from llmattack.lexicon import is_word
-from llmattack.records.formats import numbered_lines
+from llmattack.records.lines import numbered_lines
 
 _NEIGHBOURS = 50
 _LEAST_COSINE = 0.5
