@@ -15,10 +15,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
 import llmattack
-from llmattack.agent.guard.judge import Judge
-from llmattack.agent.guard.rewrites import as_candidate, rewrites_of
 from llmattack.agent.guard.score import DEFAULT_THRESHOLD, Calibration, Signals
-from llmattack.api.guarding import lawful_rewrites
+from llmattack.agent.guard.scorer import Scorer
+from llmattack.agent.guard.swaps import as_candidate, changed_sentences
+from llmattack.runner.guarding import lawful_sentences
 from llmattack.statistics import wilson
 
 WEIGHED = [name for name in Signals._fields if name != "form"]
@@ -51,11 +51,11 @@ def figures(passed, good):
 def word_judgements(rows):
     pairs = [(row["original"], row["modified"]) for row in rows]
     accepted = np.array([row["judgement"] == "accepted" for row in rows])
-    lawful = np.array([bool(lawful_rewrites(*pair)) for pair in pairs])
+    lawful = np.array([bool(lawful_sentences(*pair)) for pair in pairs])
     # The weights are fitted on every row that is one word for another, also those that the rules refuse.
-    rewrites = [rewrites_of(candidate) if (candidate := as_candidate(*pair)) else [] for pair in pairs]
-    usable = np.array([len(each) == 1 and len(each[0].swaps) == 1 for each in rewrites])
-    measured = iter(Judge("auto", "full").signals([rewrites[row][0] for row in np.flatnonzero(usable)]))
+    sentences = [changed_sentences(candidate) if (candidate := as_candidate(*pair)) else [] for pair in pairs]
+    usable = np.array([len(each) == 1 and len(each[0].swaps) == 1 for each in sentences])
+    measured = iter(Scorer("auto", "full").signals([sentences[row][0] for row in np.flatnonzero(usable)]))
     signals = [next(measured)[0] if each else None for each in usable]
 
     def fit_on(chosen):
@@ -87,7 +87,7 @@ def meaning_judgements(rows):
     pairs = [(row["original"], row["modified"]) for row in rows]
     kept = np.array([row["judgement"] == "preserved" for row in rows])
     passed = np.array(llmattack.meaning_kept(pairs))
-    reworded = np.array([lawful_rewrites(*pair) != [] for pair in pairs])
+    reworded = np.array([lawful_sentences(*pair) != [] for pair in pairs])
     print(f"\nMeaning judgements, {len(rows)} rows, {passed.sum()} passed: {figures(passed, kept)}")
     print(
         f"  the {reworded.sum()} that differ in more than look-alikes, case and spacing, "

@@ -17,10 +17,10 @@ from pathlib import Path
 
 from measuring import llmattack_run, measured
 
-from llmattack.api.llms import choose_precision
-from llmattack.api.running import DEMO_VICTIM
 from llmattack.records.data import open_data
 from llmattack.records.settings import DataSettings, DeviceSettings
+from llmattack.runner.llms import choose_precision
+from llmattack.runner.running import DEMO_VICTIM
 
 HERE = Path(__file__).resolve().parent
 PEER = HERE.parent / ".venv-textattack"

@@ -8,17 +8,18 @@ import sys
 import time
 
 import llmattack
-from llmattack.agent.guard.rewrites import mended
 from llmattack.agent.guard.rules import is_open
-from llmattack.api.llms import choose_precision, load_backend
+from llmattack.agent.guard.swaps import mended
 from llmattack.lexicon import inflected_like
+from llmattack.llm.chat import Chat, Inquiry
 from llmattack.llm.choices import llm_choices
-from llmattack.llm.thesaurus import Thesaurus
-from llmattack.prompts.templates import BUILT_IN, Prompt
+from llmattack.prompts.roles import SUBSTITUTES
+from llmattack.prompts.templates import Prompt
 from llmattack.records.data import open_data
 from llmattack.records.replies import ReplyBuffer
 from llmattack.records.settings import DataSettings, LLMSettings
-from llmattack.text import Candidate, Inquiry, words_of
+from llmattack.runner.llms import choose_precision, load_backend
+from llmattack.text import Candidate, words_of
 
 ROWS = 30  # one word of each
 
@@ -30,7 +31,7 @@ def main(data):
         asked.append(
             (original, rng.choice([w for w in words_of(example.texts) if is_open(original.context(w))]))
         )
-    settings = LLMSettings(prompt=list(BUILT_IN), decode=["topk", "json", "text"])
+    settings = LLMSettings(prompt=list(SUBSTITUTES.built_in), decode=["topk", "json", "text"])
     choices = llm_choices(settings)
     precision = choose_precision(settings)
     print(
@@ -39,23 +40,23 @@ def main(data):
     print("|---" * 6 + "|")
     for choice in choices:
         backend = load_backend(choice, settings, precision)
-        thesaurus, start = (
-            Thesaurus(backend, choice, Prompt(choice.prompt), ReplyBuffer([])),
+        chat, start = (
+            Chat(backend, choice, Prompt(choice.prompt, SUBSTITUTES), ReplyBuffer([])),
             time.perf_counter(),
         )
-        answers = thesaurus([Inquiry(original.context(word)) for original, word in asked])
+        answers = chat([Inquiry(original.context(word)) for original, word in asked])
         seconds = time.perf_counter() - start
         pairs = {
             (original.original[0], original.plus(mended(original, word, form)).texts[0]): word
             for (original, word), answer in zip(asked, answers, strict=True)
-            for substitute in answer.substitutes
+            for substitute in answer.items
             for form in inflected_like(word.text, substitute)
             if form != word.text
         }
         passed = [
             original for (original, _), kept in zip(pairs, llmattack.meaning_kept(pairs), strict=True) if kept
         ]
-        offered = sum(len(answer.substitutes) for answer in answers)
+        offered = sum(len(answer.items) for answer in answers)
         print(
             f"| `{choice.prompt}` | `{choice.decode}` | {offered / ROWS:.1f} | {len(passed) / ROWS:.1f} "
             f"| {len(set(passed)) / ROWS:.0%} | {seconds / ROWS:.2f} |",

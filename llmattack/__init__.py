@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from llmattack.errors import InputError, LLMAttackError, ModelError
 
 if TYPE_CHECKING:
-    from llmattack.api.comparing import compare
-    from llmattack.api.guarding import meaning_kept
-    from llmattack.api.running import run
-    from llmattack.api.scoring import score
     from llmattack.normaliser import normalise
+    from llmattack.runner.comparing import compare
+    from llmattack.runner.guarding import meaning_kept
+    from llmattack.runner.running import run
+    from llmattack.runner.scoring import score
 
 __all__ = [
     "InputError",
@@ -27,11 +27,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    "compare": "llmattack.api.comparing",
-    "meaning_kept": "llmattack.api.guarding",
+    "compare": "llmattack.runner.comparing",
+    "meaning_kept": "llmattack.runner.guarding",
     "normalise": "llmattack.normaliser",
-    "run": "llmattack.api.running",
-    "score": "llmattack.api.scoring",
+    "run": "llmattack.runner.running",
+    "score": "llmattack.runner.scoring",
 }
 
 

@@ -8,8 +8,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import chain, pairwise, zip_longest
+from typing import NamedTuple, TypeVar
 
 import regex
 import sentencex
@@ -21,17 +21,17 @@ Texts = tuple[str, ...]
 Label = int | str
 """A class index, or the label itself where the victim has no list of classes."""
 
+ItemT = TypeVar("ItemT")
+
 FIELDS = ("text", "text_pair")
 SYNONYM = "synonym"
-SUBSTITUTE = "substitute"
 HOMOGLYPH = "homoglyph"
 PROBE = "probe"
-"""The kind of an edit that only hides a word. A flip that has one is no success."""
 
 _BOUNDARY = regex.compile(r"\b", regex.WORD | regex.V1)  # Unicode's word boundaries (UAX 29)
 _WORDLIKE = regex.compile(r"[\p{L}\p{N}]")
 _KEYCAP = "\u20e3"  # turns the digit before it into an emoji
-_CONTEXT_CHARS = 250
+_CONTEXT_CHARS = 250  # more than most sentences have, and a bound on what a model reads
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +53,15 @@ class Edit(NamedTuple):
     new: str
     kind: str
 
-    def overlaps(self, other: "Edit | Word") -> bool:
-        return self.field == other.field and self.start < other.end and other.start < self.end
+    def overlaps(self, other: "Edit | Span") -> bool:
+        """An insertion overlaps what it lies inside, and another at the same place."""
+        crosses = self.start < other.end and other.start < self.end
+        return self.field == other.field and (crosses or self[:3] == other[:3])
 
 
-class Word(NamedTuple):
+class Span(NamedTuple):
+    """A place in the original: mostly a word, but it may be longer, or empty."""
+
     field: str
     start: int
     end: int
@@ -79,13 +83,6 @@ class Context(NamedTuple):
         return self.before + self.word + self.after
 
 
-class Inquiry(NamedTuple):
-    """A word whose substitutes a search needs now, and those that it will ask about next if it goes on."""
-
-    context: Context
-    upcoming: Iterable[Context] = ()
-
-
 @dataclass(frozen=True)
 class Candidate:
     """The original texts and edits to them, which are in order and don't overlap."""
@@ -99,6 +96,11 @@ class Candidate:
         return tuple(
             self.passage(field, 0, len(text)) for field, text in zip(FIELDS, self.original, strict=False)
         )
+
+    @property
+    def is_real(self) -> bool:
+        """A probe only hides a word, so a candidate with one is no attack."""
+        return all(edit.kind != PROBE for edit in self.edits)
 
     @property
     def char_edits(self) -> int:
@@ -130,26 +132,27 @@ class Candidate:
         gone = set(edits)
         return Candidate(self.original, tuple(edit for edit in self.edits if edit not in gone))
 
-    def edit_at(self, span: Word | Edit) -> Edit | None:
+    def edit_at(self, span: Span | Edit) -> Edit | None:
         """The last edit that overlaps a span."""
         place = bisect_left(self.edits, (span.field, span.end))
-        return self.edits[place - 1] if place and self.edits[place - 1].overlaps(span) else None
+        near = reversed(self.edits[max(0, place - 1) : place + 1])
+        return next((edit for edit in near if edit.overlaps(span)), None)
 
-    def context(self, word: Word) -> Context:
+    def context(self, word: Span) -> Context:
         """The original word in its sentence, as the other edits leave it."""
         start, end = window(self.source(word.field), word.start, word.end)
         before, after = self.passage(word.field, start, word.start), self.passage(word.field, word.end, end)
         return Context(before.lstrip(), word.text, after.rstrip())
 
 
-def words_in(text: str, field: str = FIELDS[0]) -> Iterator[Word]:
+def words_in(text: str, field: str = FIELDS[0]) -> Iterator[Span]:
     for start, end in pairwise(match.start() for match in _BOUNDARY.finditer(text)):
         piece = text[start:end]
         if _WORDLIKE.search(piece) and _KEYCAP not in piece:
-            yield Word(field, start, end, piece)
+            yield Span(field, start, end, piece)
 
 
-def words_of(texts: Iterable[str]) -> list[Word]:
+def words_of(texts: Iterable[str]) -> list[Span]:
     return [word for field, text in zip(FIELDS, texts, strict=False) for word in words_in(text, field)]
 
 
@@ -172,7 +175,8 @@ def sentences_in(text: str) -> list[str]:
 def sentence_at(text: str, start: int, end: int) -> tuple[int, int]:
     """The span of the sentence that holds a span."""
     starts = _sentence_starts(text)
-    return starts[bisect_right(starts, start) - 1], starts[bisect_right(starts, end - 1)]
+    start = min(start, len(text) - 1)  # an empty span goes with what follows it, if anything does
+    return starts[bisect_right(starts, start) - 1], starts[bisect_right(starts, max(start, end - 1))]
 
 
 def window(text: str, start: int, end: int) -> tuple[int, int]:
@@ -183,6 +187,11 @@ def window(text: str, start: int, end: int) -> tuple[int, int]:
     if last - end > _CONTEXT_CHARS:
         last = max(text.rfind(" ", end, end + _CONTEXT_CHARS), end)
     return first, last
+
+
+def in_turn(groups: Iterable[Iterable[ItemT]]) -> Iterator[ItemT]:
+    """Each group's first item, then each one's second, and so on."""
+    return (item for item in chain.from_iterable(zip_longest(*groups)) if item is not None)
 
 
 def same_class(one: Label | None, other: Label | None) -> bool:
@@ -204,3 +213,9 @@ def segments(text: str, edits: Iterable[Edit]) -> Iterator[str | Edit]:
         yield edit
         position = edit.end
     yield text[position:]
+
+
+def unusual_characters(edit: Edit) -> dict[int, str]:
+    """The characters beyond ASCII that an edit brings in, by their place in `new`. They may not be seen."""
+    brought = (step.dest_pos for step in Levenshtein.editops(edit.old, edit.new) if step.tag != "delete")
+    return {place: edit.new[place] for place in brought if not edit.new[place].isascii()}

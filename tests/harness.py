@@ -1,20 +1,20 @@
 """The real engine and searches, with plain functions in place of every model."""
 
+from dataclasses import replace
 from functools import partial
 
-from llmattack.agent.protocol import LLM
-from llmattack.agent.recipes import RECIPES
-from llmattack.api.arms import plan_arms
+from llmattack.agent.protocol import Service
 from llmattack.engine.local import Engine
 from llmattack.engine.oracle import Oracle
-from llmattack.engine.referee import Job, Rules
+from llmattack.engine.referee import Job
 from llmattack.records.settings import RunSettings
+from llmattack.runner.arms import plan_arms
 from llmattack.text import Example
 from llmattack.victims.function import FunctionVictim
 from tests import victims
 from tests.servers import SYNONYMS
 
-_TOKENS = {"prompt_tokens": 1, "completion_tokens": 1}
+TOKENS = {"prompt_tokens": 1, "completion_tokens": 1}
 
 
 def _near(word):
@@ -22,8 +22,8 @@ def _near(word):
 
 
 SERVICES = {
-    LLM: lambda asked: (_near(asked.context.word), _TOKENS),
-    "guard": lambda question: list(range(len(question.options))),
+    "substitutes": lambda asked: (_near(asked.question.word), TOKENS),
+    "guard_models": lambda question: list(range(len(question.options)))[: question.best],
     "vectors": _near,
     "wordnet": _near,
     "similarity": lambda pair: 0.9,
@@ -33,24 +33,28 @@ SERVICES = {
 
 def guard_that(passes):
     return {
-        "guard": lambda asked: [
+        "guard_models": lambda asked: [
             place for place, option in enumerate(asked.options) if all(map(passes, option))
         ]
     }
 
 
-def attack_rows(rows, victim=victims.scores, services=None, **values):
+def attack_rows(rows, victim=victims.scores, services=None, changes=None, **values):
+    """`changes` are made to the attack's recipe."""
     settings = RunSettings.parse(values)
     (arm,) = plan_arms(settings)
+    arm = replace(arm, recipe=replace(arm.recipe, **changes or {}))
     answers = SERVICES | (services or {})
-    helpers = {
-        service: partial(map, answers[getattr(service, "__name__", service)])
-        for service in RECIPES[arm.attack].services
+    names = {role: role.name for role in arm.recipe.roles} | {
+        one: one.__name__ for one in arm.recipe.services
     }
-    oracle = Oracle(FunctionVictim(victim, "test", settings))
-    engine = Engine(Rules(arm, settings.seed, "all", False), oracle, oracle, helpers, {}, settings.batch_size)
+    helpers = {key: Service(name, partial(map, answers[name]), {}) for key, name in names.items()}
+    oracle = Oracle(FunctionVictim(victim, "test", settings) if callable(victim) else victim)
+    oracle.approximate = oracle.victim.approximates
     jobs = (Job(Example(number, (row,) if isinstance(row, str) else row)) for number, row in enumerate(rows))
-    return sorted(engine.attack(jobs), key=lambda row: row.id)
+    return sorted(
+        Engine(arm, oracle, oracle, helpers, settings.batch_size).attack(jobs), key=lambda row: row.id
+    )
 
 
 def attack_one(text, *args, **values):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from llmattack.agent.recipes import RECIPES
+from llmattack.agent.recipes import FAMILIES, RECIPES
 from llmattack.text import Candidate
 from tests import victims
 from tests.harness import attack_rows
@@ -15,7 +15,7 @@ ROWS = [
     "!!! ...",
 ]
 pytestmark = [
-    pytest.mark.parametrize("name", RECIPES),
+    pytest.mark.parametrize("name", [*RECIPES, *FAMILIES, "+".join(FAMILIES)]),
     pytest.mark.parametrize("search", ["paper", "adaptive"]),
 ]
 

@@ -3,9 +3,9 @@ import torch
 from transformers import DebertaV2Config, DebertaV2Model
 
 import llmattack
-from llmattack.api.guarding import lawful_rewrites
 from llmattack.inference.patches import lighten_deberta
 from llmattack.lexicon import article_for, inflected_like
+from llmattack.runner.guarding import lawful_sentences
 
 
 def pair(marked):
@@ -42,7 +42,7 @@ def pair(marked):
     ],
 )
 def test_the_rules_refuse(marked):
-    assert lawful_rewrites(*pair(marked)) is None
+    assert lawful_sentences(*pair(marked)) is None
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_the_rules_refuse(marked):
     ],
 )
 def test_the_rules_allow(marked):
-    assert lawful_rewrites(*pair(marked)) is not None
+    assert lawful_sentences(*pair(marked)) is not None
 
 
 def test_lemmas_are_inflected_to_fit():

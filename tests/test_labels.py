@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from llmattack.api.training import _classes, _usable_rows, ensure_trained
 from llmattack.errors import InputError
 from llmattack.records.data import open_data
 from llmattack.records.settings import TrainSettings
+from llmattack.runner.training import _classes, _usable_rows, ensure_trained
 from llmattack.victims.labels import match_answers, match_labels
 from tests.conftest import write_rows
 

@@ -19,7 +19,7 @@ def steady(texts):
     return [0.9] * len(texts)
 
 
-@pytest.mark.parametrize("name", [name for name in RECIPES if name not in ("homoglyph", "hybrid")])
+@pytest.mark.parametrize("name", [name for name in RECIPES if name != "hybrid"])
 def test_a_longer_text_takes_no_more_queries(name):
     few = {"bert": lambda gap: [], "wordnet": lambda word: ["thing"]}
     short, long = (attack_one(article(words), steady, few, attack=name).queries for words in (900, 2700))
@@ -63,6 +63,6 @@ def test_joining_edits_does_not_compare_each_with_each(monkeypatch):
 @pytest.mark.parametrize("name", ["homoglyph", "hg1", "lexical"])
 def test_an_endless_word_is_edited_at_its_start_and_put_to_no_model(name):
     seen, asked = [], []
-    llm = {"llm": asked.append}
+    llm = {"substitutes": asked.append}
     attack_one("o" * 3000, lambda texts: seen.extend(texts) or steady(texts), llm, attack=name, guard="off")
     assert not asked and all(text[200:].isascii() for text in seen)

@@ -5,7 +5,8 @@ import pytest
 
 from llmattack.errors import InputError
 from llmattack.prompts.parser import parse_reply
-from llmattack.prompts.templates import BUILT_IN, Prompt
+from llmattack.prompts.roles import SUBSTITUTES
+from llmattack.prompts.templates import Prompt
 from llmattack.text import Context
 
 
@@ -80,12 +81,14 @@ def test_substitutes_take_the_words_case():
     assert parse_reply("large, Huge", "BIG") == ["LARGE", "HUGE"]
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", SUBSTITUTES.built_in)
 def test_a_text_is_never_read_as_a_template(name):
-    assert "{{ 7 * 7 }} <b> big {% raw" in Prompt(name).render(Context("{{ 7 * 7 }} <b> ", "big", " {% raw"))
+    assert "{{ 7 * 7 }} <b> big {% raw" in Prompt(name, SUBSTITUTES).render(
+        Context("{{ 7 * 7 }} <b> ", "big", " {% raw")
+    )
 
 
 def test_a_users_template_is_sandboxed():
     Path("p.jinja").write_text("{{ word.__class__.__mro__ }}")
     with pytest.raises(InputError, match="unsafe"):
-        Prompt("p.jinja")
+        Prompt("p.jinja", SUBSTITUTES)

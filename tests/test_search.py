@@ -70,7 +70,7 @@ def test_an_article_is_mended_in_the_same_edit():
 
 def test_the_llm_is_asked_only_about_words_that_the_search_uses():
     asked = []
-    llm = {"llm": lambda each: asked.append(each.context.word) or SERVICES["llm"](each)}
+    llm = {"substitutes": lambda each: asked.append(each.question.word) or SERVICES["substitutes"](each)}
     attack_one("The long wooden thing near Paris was great for 3 people", services=llm)
     assert asked == ["great"]
 
@@ -80,10 +80,12 @@ def test_only_the_papers_search_announces_its_next_words():
         seen = []
 
         def llm(asked):
-            seen.append((asked.context.word, [each.word for each in asked.upcoming]))
+            seen.append((asked.question.word, [each.word for each in asked.upcoming]))
             return [], {"prompt_tokens": 1, "completion_tokens": 1}
 
-        attack_one("It was great", services={"llm": llm}, attack="lexical", guard="off", search=search)
+        attack_one(
+            "It was great", services={"substitutes": llm}, attack="lexical", guard="off", search=search
+        )
         return seen
 
     assert announced("paper") == [("great", ["It", "was"]), ("It", ["was"]), ("was", [])]

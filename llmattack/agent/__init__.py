@@ -1,1 +1,1 @@
-"""The attacking agent: rankings, substituters, the meaning guard, searches and recipes. It does no I/O."""
+"""The attacking agent: families of edits, checks on their meaning, searches and recipes. It does no I/O."""

@@ -1,22 +1,36 @@
 """The paper's search: take the words in order of importance, and keep the best candidate for each."""
 
-from llmattack.agent.protocol import Steps, Target, Trial, try_until_flip
-from llmattack.agent.recipe import Recipe
+from itertools import groupby
+
+from llmattack.agent.protocol import Attempt, Confirm, Steps, Trial, trials
+from llmattack.agent.recipe import Recipe, Search
+from llmattack.text import Candidate
 
 
-def greedy(target: Target, recipe: Recipe) -> Steps[None]:
-    current = Trial(target.original, target.verdict)
-    words = yield from recipe.ranking(target)
-    target.upcoming.extend(word for word in words if recipe.substituter and recipe.replaceable(target, word))
-    for word in words:
-        if word in target.upcoming:
-            target.upcoming.remove(word)
-        substitutes = yield from recipe.substitutes(target, current.candidate, word)
-        variants = recipe.lookalikes.sample(target, current.candidate, word) if recipe.lookalikes else []
-        flip, missed = yield from try_until_flip(substitutes + variants)
-        if flip:
-            return
-        best = min(missed, key=lambda trial: recipe.measure(trial.verdict), default=current)
-        bar = current.verdict if recipe.must_improve else target.verdict
+def _greedy(attempt: Attempt, recipe: Recipe) -> Steps[None]:
+    current = Trial(attempt.original, attempt.verdict)
+    open_to = {family: set(family.places(attempt)) for family in recipe.families}
+    others = sorted(set().union(*open_to.values()).difference(attempt.words))
+    places = (yield from recipe.ranking(attempt)) + others
+    costly = [own for family, own in open_to.items() if not family.cheap]
+    attempt.upcoming.extend(place for place in places if any(place in own for own in costly))
+    for place in places:
+        if place in attempt.upcoming:
+            attempt.upcoming.remove(place)
+        candidates: list[Candidate] = []
+        families = [f for f, own in open_to.items() if place in own and not current.candidate.edit_at(place)]
+        for _, alike in groupby(families, lambda family: family.cheap):
+            candidates += yield from recipe.candidates(attempt, list(alike), current.candidate, place)
+        missed: list[Trial] = []
+        while len(missed) < len(candidates):
+            missed += yield from trials(candidates[len(missed) :], until_flip=True)
+            if missed[-1].verdict.flipped and (yield Confirm(missed[-1].candidate)):
+                return
+        held = (trial for trial in missed if not trial.verdict.flipped)
+        best = min(held, key=lambda trial: recipe.measure(trial.verdict), default=current)
+        bar = current.verdict if recipe.must_improve else attempt.verdict
         if recipe.measure(best.verdict) < recipe.measure(bar):
             current = best
+
+
+PAPER = Search("paper", _greedy)  # at full precision, as its authors and the baselines' ran it

@@ -1,23 +1,21 @@
 """How a search talks to the engine.
 
 A search is a generator. It yields a request and is sent the answer, so it reads like pseudocode and is
-tested with plain functions. The engine alone counts queries, and ends a search whose budget is used up.
+tested with plain functions. The engine alone counts queries, and decides what a success is.
 """
 
 import random
 from collections import Counter
-from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from llmattack.records.settings import Arm
-from llmattack.text import FIELDS, Candidate, Word, words_of
+from llmattack.llm.chat import Inquiry
+from llmattack.prompts.roles import QuestionT, Role
+from llmattack.text import FIELDS, Candidate, Span, words_of
 
 ResultT = TypeVar("ResultT")
-
-LLM = "llm"
-"""The service that answers an `Inquiry` with a `Suggestion`."""
 
 
 class Verdict(NamedTuple):
@@ -45,7 +43,7 @@ class Score(NamedTuple):
 
 
 class Confirm(NamedTuple):
-    """Answered with whether the victim really flips. The last confirmed candidate is the row's result."""
+    """Answered with whether the flip counts: the final checks pass it, and the stock victim agrees."""
 
     candidate: Candidate
 
@@ -57,41 +55,37 @@ class Ask(NamedTuple):
     items: Sequence[Any]
 
 
+class OutOfBudgetError(Exception):
+    """Raised inside a search at a request that it can't afford. It may still confirm what it has found."""
+
+
 Steps = Generator[Score | Confirm | Ask, Any, ResultT]
 
 
 @dataclass(frozen=True)
-class Target:
-    """A row as its search sees it."""
+class Attempt:
+    """The attack on one row: what its search starts from, and what it counts on the way."""
 
     original: Candidate
     verdict: Verdict
-    arm: Arm
+    budget: int | None
     rng: random.Random
     reach: tuple[int, ...] | None = None
     usage: Counter[str] = field(default_factory=Counter)
-    """Counts that end up in the row."""
+    refusals: Counter[str] = field(default_factory=Counter)
     memory: dict[Hashable, Any] = field(default_factory=dict)
     """What a recipe's parts keep between their calls."""
-    upcoming: list[Word] = field(default_factory=list)
-    """The words whose substitutes come next, where the search knows that beforehand."""
+    upcoming: list[Span] = field(default_factory=list)
+    """The places that will be asked about next, where the search knows that beforehand."""
 
     @cached_property
-    def words(self) -> list[Word]:
+    def words(self) -> list[Span]:
         return words_of(self.original.original)
 
-    def is_read(self, word: Word) -> bool:
-        return self.reach is None or word.start < self.reach[FIELDS.index(word.field)]
-
-
-Ranking = Callable[[Target], Steps[list[Word]]]
-"""The words to attack, the most important first."""
-
-Substituter = Callable[[Target, Candidate, Word], Steps[list[Candidate]]]
-"""The current candidate with one more edit, at this word, in each way worth trying."""
-
-Guard = Callable[[Target, Sequence[Candidate]], Steps[list[Candidate]]]
-"""Those candidates that may go to the victim, in the order in which to try them."""
+    def is_read(self, place: Span) -> bool:
+        """Whether the victim reads as far. The end of a text that it reads whole is a place too."""
+        index = FIELDS.index(place.field)
+        return self.reach is None or min(place.start, place.end - 1) < self.reach[index]
 
 
 class Setup(NamedTuple):
@@ -105,13 +99,14 @@ class Setup(NamedTuple):
 class Service(NamedTuple):
     """A helper model. `answer` takes the items of many rows at once."""
 
+    name: str
     answer: Callable[[list[Any]], Sequence[Any]]
     models: Mapping[str, Any]
     """What it loaded, for run.json."""
 
 
 Loader = Callable[[Setup], Service]
-"""A service's loader is also its name in `Ask`."""
+"""A service's loader is also its name in `Ask`, as a role is the LLM's."""
 
 
 def ask(service: Hashable, item: Any) -> Steps[Any]:
@@ -119,18 +114,15 @@ def ask(service: Hashable, item: Any) -> Steps[Any]:
     return answer
 
 
+def ask_llm(
+    attempt: Attempt, role: Role[QuestionT], question: QuestionT, upcoming: Iterable[QuestionT] = ()
+) -> Steps[list[str]]:
+    items, reply = yield from ask(role, Inquiry(question, upcoming))
+    tokens = {name: reply[name] for name in ("prompt_tokens", "completion_tokens")}
+    attempt.usage.update(tokens, llm_calls=1, unusable_replies=int(not items))
+    return list(items)
+
+
 def trials(candidates: Sequence[Candidate], *, until_flip: bool = False) -> Steps[list[Trial]]:
     verdicts = (yield Score(candidates, until_flip)) if candidates else []
     return list(map(Trial, candidates, verdicts))
-
-
-def try_until_flip(candidates: Sequence[Candidate]) -> Steps[tuple[Trial | None, list[Trial]]]:
-    """Try candidates in order. Return the first confirmed flip, if any, and the trials that missed."""
-    missed: list[Trial] = []
-    while len(missed) < len(candidates):
-        *earlier, last = yield from trials(candidates[len(missed) :], until_flip=True)
-        missed += earlier
-        if last.verdict.flipped and (yield Confirm(last.candidate)):
-            return last, missed
-        missed.append(last)
-    return None, missed

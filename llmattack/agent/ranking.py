@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from llmattack.agent.protocol import Steps, Target, Verdict, trials
-from llmattack.text import PROBE, Word
+from llmattack.agent.protocol import Attempt, Steps, Verdict, trials
+from llmattack.text import PROBE, Span
 
 # No text that BODEGA has trimmed has more words. A query for each word of a longer one would cost its
 # length squared.
 _MOST_WORDS = 512
-_SPANS = 64
+_SPANS = 64  # so that two rounds narrow the longest text down
 
 
 def logit(verdict: Verdict) -> float:
@@ -20,15 +20,15 @@ def probability(verdict: Verdict) -> float:
     return verdict.probability
 
 
-def shortlist(target: Target, words: list[Word]) -> Steps[list[Word]]:
+def shortlist(attempt: Attempt, words: list[Span]) -> Steps[list[Span]]:
     """The words to rank one by one. Of too many, those in the spans whose loss the victim feels most."""
     if len(words) > _MOST_WORDS:
-        words = list(filter(target.is_read, words))
+        words = list(filter(attempt.is_read, words))
     while len(words) > _MOST_WORDS:
         size = -(-len(words) // _SPANS)
         spans = [words[start : start + size] for start in range(0, len(words), size)]
         cut = yield from trials(
-            [target.original.plus(*(w.becomes("", PROBE) for w in span)) for span in spans]
+            [attempt.original.plus(*(w.becomes("", PROBE) for w in span)) for span in spans]
         )
         ranked = sorted(zip(cut, spans, strict=False), key=lambda pair: pair[0].verdict.margin)
         words = sorted(word for _, span in ranked[: max(_SPANS // 8, _MOST_WORDS // size)] for word in span)
@@ -47,8 +47,10 @@ class Occlusion:
     top: int | None = 50
     skip: frozenset[str] = frozenset()
 
-    def __call__(self, target: Target) -> Steps[list[Word]]:
-        words = yield from shortlist(target, [w for w in target.words if w.text.lower() not in self.skip])
-        hidden = yield from trials([target.original.plus(word.becomes(self.filler, PROBE)) for word in words])
+    def __call__(self, attempt: Attempt) -> Steps[list[Span]]:
+        words = yield from shortlist(attempt, [w for w in attempt.words if w.text.lower() not in self.skip])
+        hidden = yield from trials(
+            [attempt.original.plus(word.becomes(self.filler, PROBE)) for word in words]
+        )
         ranked = sorted(zip(words, hidden, strict=False), key=lambda pair: self.measure(pair[1].verdict))
         return [word for word, _ in ranked[: self.top]]

@@ -1,68 +1,85 @@
-"""An attack is a recipe: a ranking, substituters, a guard and a search."""
+"""An attack is a recipe: families in order of preference, checks and a search. It is data."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from llmattack.agent.lookalikes import Lookalikes
-from llmattack.agent.protocol import Guard, Loader, Ranking, Steps, Substituter, Target, Verdict
+from llmattack.agent.checks import Check, unrefused
+from llmattack.agent.families import Family, Options
+from llmattack.agent.protocol import Attempt, Loader, Steps, Verdict
 from llmattack.agent.ranking import Occlusion, logit
-from llmattack.lexicon import is_minor
-from llmattack.records.settings import Arm
-from llmattack.text import Candidate, Word
-
-_LONGEST_WORD = 100  # what is longer has no substitutes, and would swell a model's prompt
+from llmattack.prompts.roles import Role
+from llmattack.text import Candidate, Edit, Span
 
 
-def _anything(target: Target, what: Word | Candidate) -> bool:
-    return True
-
-
-def content_word(target: Target, word: Word) -> bool:
-    return not is_minor(word.text)
+class Search(NamedTuple):
+    name: str
+    run: Callable[[Attempt, "Recipe"], Steps[None]]
+    budget: int | None = None
+    """What it gets without --budget."""
+    rough: bool = False
+    """Whether it may be steered by the victim in 16 bits."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    ranking: Ranking = Occlusion()  # noqa: RUF009
-    substituter: Substituter | None = None
-    replaceable: Callable[[Target, Word], bool] = _anything
-    """Whether the substituter should be asked about a word."""
-    within_cap: Callable[[Target, Candidate], bool] = _anything
+    families: tuple[Family, ...]
+    search: Search
+    checks: tuple[Check, ...] = ()
+    """Before the victim is asked about the edits of a family that isn't cheap."""
+    final_checks: tuple[Check, ...] = ()
+    """On a flip, before it counts."""
+    within_cap: Callable[[Attempt, Candidate], bool] | None = None
     """A baseline's own limit on how much may change, whichever search joins the edits."""
-    guard: Guard | None = None
-    """Stands between the substituter and the victim."""
-    lookalikes: Lookalikes | None = None
-    """Tried after the substitutes."""
-    search: str = "paper"
-    services: tuple[Hashable, ...] = ()
-    """`LLM`, and the loaders of the other services that the parts ask."""
-    resources: tuple[str, ...] = ()
-    """The names that its services look for in --resource."""
+    ranking: Callable[[Attempt], Steps[list[Span]]] = field(default=Occlusion())
+    """For the paper's search: the words to attack, the most important first."""
     measure: Callable[[Verdict], float] = logit
-    """What the greedy search lowers."""
+    """What that search lowers."""
     must_improve: bool = False
-    """Whether that search keeps an edit only if it beats the current text, not just the original."""
+    """Whether it keeps an edit only if that beats the current text, not just the original."""
+    options: Options = field(default=Options())
+    """Those that it was resolved with and uses."""
 
-    def loaders(self, arm: Arm) -> list[Loader]:
-        """The loaders of the services that an arm of this recipe needs, other than the LLM."""
-        if arm.llm and arm.guard_threshold is None:
-            return []
-        return [service for service in self.services if callable(service)]
+    @property
+    def services(self) -> list[Loader]:
+        parts: list[Family | Check] = [*self.families, *self.checks, *self.final_checks]
+        return list(dict.fromkeys(loader for part in parts for loader in part.services))
 
-    def allowed(self, target: Target, candidates: Sequence[Candidate]) -> Steps[list[Candidate]]:
-        candidates = [each for each in candidates if self.within_cap(target, each)]
-        if self.guard is None or not candidates:
-            return list(candidates)
-        return (yield from self.guard(target, candidates))
+    @property
+    def roles(self) -> list[Role[Any]]:
+        return list(dict.fromkeys(role for family in self.families for role in family.roles))
 
-    def substitutes(self, target: Target, current: Candidate, word: Word) -> Steps[list[Candidate]]:
-        """The substituter's candidates for a word that the guard lets through."""
-        if self.substituter is None or current.edit_at(word) or not self.replaceable(target, word):
-            return []
-        if self.services and len(word.text) > _LONGEST_WORD:
-            return []
-        offered = yield from self.substituter(target, current, word)
-        offered = [each for each in offered if self.within_cap(target, each)]
-        passed = yield from self.allowed(target, offered)
-        target.usage.update(substitutes=len(offered), substitutes_passed=len(passed))
+    @property
+    def resources(self) -> set[str]:
+        return {name for family in self.families for name in family.resources}
+
+    def family_of(self, edit: Edit) -> Family | None:
+        """None for a probe."""
+        return next((family for family in self.families if family.kind == edit.kind), None)
+
+    def cost(self, candidate: Candidate) -> tuple[int, int]:
+        """A result without the later families beats any that needs one. Then the edits' costs count."""
+        made = [(family, edit) for edit in candidate.edits if (family := self.family_of(edit))]
+        latest = max((self.families.index(family) for family, _ in made), default=0)
+        return latest, sum(family.cost(edit) for family, edit in made)
+
+    def _capped(self, attempt: Attempt, candidates: Sequence[Candidate]) -> list[Candidate]:
+        return [each for each in candidates if not self.within_cap or self.within_cap(attempt, each)]
+
+    def allowed(self, attempt: Attempt, candidates: Sequence[Candidate]) -> Steps[list[Candidate]]:
+        passed = yield from unrefused(self.checks, attempt, self._capped(attempt, candidates))
+        return [candidate for candidate, _ in passed]
+
+    def candidates(
+        self, attempt: Attempt, families: Sequence[Family], current: Candidate, place: Span
+    ) -> Steps[list[Candidate]]:
+        """The current text with one more edit, at this place, in each way that these families are allowed."""
+        offered: list[Candidate] = []
+        for family in families:
+            offered += map(current.plus, (yield from family.propose(attempt, current, place)))
+        offered = self._capped(attempt, offered)
+        if all(family.cheap for family in families):
+            return offered
+        passed = yield from self.allowed(attempt, offered)
+        attempt.usage.update(substitutes=len(offered), substitutes_passed=len(passed))
         return passed

@@ -1,31 +1,36 @@
-"""The attacks and the searches, by name."""
+"""The families, attacks and searches by name, and from a name to its recipe."""
 
-from collections.abc import Callable
+import re
 from dataclasses import replace
+from typing import Any
 
-from llmattack.agent.adaptive import adaptive
+from llmattack.agent import guard
+from llmattack.agent.adaptive import ADAPTIVE
 from llmattack.agent.baselines.bae import BAE
 from llmattack.agent.baselines.bert_attack import BERT_ATTACK
 from llmattack.agent.baselines.deepwordbug import DEEPWORDBUG
 from llmattack.agent.baselines.pwws import PWWS
 from llmattack.agent.baselines.textfooler import TEXTFOOLER
-from llmattack.agent.greedy import greedy
-from llmattack.agent.guard import guard, keeping_meaning, replaceable
-from llmattack.agent.lookalikes import Lookalikes
-from llmattack.agent.protocol import LLM, Steps, Target
+from llmattack.agent.families import Family, Options
+from llmattack.agent.families.lookalikes import Lookalikes
+from llmattack.agent.families.own import OwnFunction
+from llmattack.agent.families.synonyms import Synonyms
+from llmattack.agent.greedy import PAPER
 from llmattack.agent.recipe import Recipe
-from llmattack.agent.synonyms import synonyms
+from llmattack.errors import InputError
 
-SEARCHES: dict[str, Callable[[Target, Recipe], Steps[None]]] = {"paper": greedy, "adaptive": adaptive}
+SEARCHES = {search.name: search for search in (PAPER, ADAPTIVE)}
 
-_LEXICAL = Recipe(substituter=synonyms, replaceable=replaceable, guard=keeping_meaning, services=(LLM, guard))
+FAMILIES: dict[str, Family] = {
+    "homoglyph": Lookalikes(),
+    "synonym": Synonyms(),
+}
 
 RECIPES = {
-    "hybrid": replace(_LEXICAL, lookalikes=Lookalikes(), search="adaptive"),
-    "lexical": _LEXICAL,
-    "homoglyph": Recipe(lookalikes=Lookalikes(), search="adaptive"),
-    "hg1": Recipe(lookalikes=Lookalikes("paper")),
-    "hg2": Recipe(lookalikes=Lookalikes("paper", ends_only=True)),
+    "hybrid": Recipe((Synonyms(), Lookalikes()), ADAPTIVE),
+    "lexical": Recipe((Synonyms(),), PAPER),
+    "hg1": Recipe((Lookalikes("paper"),), PAPER),
+    "hg2": Recipe((Lookalikes("paper", ends_only=True),), PAPER),
     "textfooler": TEXTFOOLER,
     "bert-attack": BERT_ATTACK,
     "bae": BAE,
@@ -33,15 +38,54 @@ RECIPES = {
     "pwws": PWWS,
 }
 
-_KINDS = {
-    "look-alike characters": ("homoglyph", "hybrid", "hg1", "hg2"),
-    "typos": ("deepwordbug",),
-    "other words": ("lexical", "hybrid", "textfooler", "bert-attack", "bae", "pwws"),
-}
+
+def _part(given: Any) -> str | OwnFunction:
+    if callable(given) or (isinstance(given, str) and ".py:" in given):
+        return OwnFunction(given)
+    if not isinstance(given, str) or given not in {*RECIPES, *FAMILIES}:
+        raise InputError(
+            f"There is no attack {given!r}. Give --attack one of {', '.join(RECIPES)}; or a family "
+            f"({', '.join(FAMILIES)} or file.py:function); or families joined by +."
+        )
+    return given
 
 
-def coverage(attack: str) -> str:
-    """What an attack tries and what it doesn't, for the gate's message."""
-    tried = [kind for kind, attacks in _KINDS.items() if attack in attacks]
-    others = [f"{kind} (--attack {attacks[0]})" for kind, attacks in _KINDS.items() if kind not in tried]
-    return f"{' and '.join(tried)}. Not tried: {', '.join(others)}, nor any other kind of edit."
+def parts_of(attack: Any) -> list[str | OwnFunction]:
+    """An attack's name, or its families. In Python, a tuple joins them as + does."""
+    if isinstance(attack, str):
+        attack = [part.strip() for part in re.split(r"(?<!\+)\+(?!\+)", attack)]  # c++/ may be in a path
+    return list(map(_part, attack if isinstance(attack, tuple | list) and attack else [attack]))
+
+
+def _joined(parts: list[str | OwnFunction]) -> Recipe:
+    if named := next((part for part in parts if part in RECIPES), None):
+        if len(parts) > 1:
+            raise InputError(
+                f"{named} is a whole attack. Join families by +: {', '.join(FAMILIES)} or yours."
+            )
+        return RECIPES[str(named)]
+    families = tuple(FAMILIES[part] if isinstance(part, str) else part.family() for part in parts)
+    if len({family.kind for family in families}) < len(families):
+        raise InputError("Two of the families that --attack joins have one name. Drop or rename one.")
+    return Recipe(families, ADAPTIVE)
+
+
+def resolve(parts: list[str | OwnFunction], search: str | None, options: Options) -> Recipe:
+    """The recipe with all that the settings decide: its search, its families' options and its guard."""
+    recipe = _joined(parts)
+    families = tuple(family.configured(options) for family in recipe.families)
+    glyphs = next((family.table for family in families if isinstance(family, Lookalikes)), None)
+    recipe = replace(recipe, families=families, search=SEARCHES[search or recipe.search.name])
+    if options.guard_threshold is None or not any(family.guarded for family in families):
+        return replace(recipe, options=Options(glyphs))
+    checks = guard.chain(options.guard_threshold)
+    return replace(recipe, checks=checks, final_checks=checks, options=options._replace(glyphs=glyphs))
+
+
+def coverage(recipe: Recipe) -> str:
+    """What a recipe tries and what it doesn't, for the gate's message."""
+    tried = dict.fromkeys(family.tries for family in recipe.families)
+    attacks = {"deepwordbug": DEEPWORDBUG.families[0]} | FAMILIES
+    others = {family.tries: f"{family.tries} (--attack {name})" for name, family in attacks.items()}
+    untried = [text for tries, text in others.items() if tries not in tried]
+    return f"{' and '.join(tried)}. Not tried: {', '.join([*untried, 'any other kind of edit'])}."

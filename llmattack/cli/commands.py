@@ -1,4 +1,4 @@
-"""The commands: flags in, one call of the API, and its result printed."""
+"""The commands: flags in, one call of the runner, and its result printed."""
 
 import sys
 from contextlib import redirect_stdout
@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from llmattack.agent.recipes import RECIPES
+from llmattack.agent.recipes import FAMILIES, RECIPES
 from llmattack.cli.flags import flags_of
 from llmattack.cli.terminal import complain, err, print_json, print_table, printable, say
 from llmattack.errors import ModelError
@@ -19,6 +19,9 @@ from llmattack.records.settings import LLMSettings, ReportSettings, RunSettings,
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else on stdout.")]
+_ATTACKS = (
+    f"{', '.join(RECIPES)}; a family ({', '.join(FAMILIES)} or file.py:function); or families joined by +"
+)
 
 
 class GateTrippedError(Exception):
@@ -46,19 +49,19 @@ def _print_comparison(comparison: dict[str, Any]) -> None:
 
 
 @app.command()
-@flags_of(RunSettings, attacks=", ".join(RECIPES))
+@flags_of(RunSettings, attacks=_ATTACKS)
 def run(as_json: AsJson = False, **values: Any) -> None:
     """Attack a data set or one text, and write a run folder. Without --data and --victim: the demo's."""
-    from llmattack.api.result import is_broken
-    from llmattack.api.running import run_watched
     from llmattack.cli.progress import TerminalWatcher
     from llmattack.evaluation.comparison import describe_arms
     from llmattack.evaluation.gate import LLM_FAILED
+    from llmattack.runner.result import is_broken
+    from llmattack.runner.running import run_watched
 
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Ray, for one, prints its news there
         result = run_watched(values, TerminalWatcher(show_successes=not as_json))
     if as_json:
-        print_json(result.comparison or result.summary | {"folder": str(result.folder)})
+        print_json(result.comparison or {**result.summary, "folder": str(result.folder)})
     else:
         _print_comparison(result.comparison or {"arms": describe_arms(result.runs), "pairs": []})
         say(f"\nReport: {result.folder / 'report.html'}")
@@ -86,7 +89,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare finished runs on the same rows and victim."""
-    from llmattack.api.comparing import compare
+    from llmattack.runner.comparing import compare
 
     (print_json if as_json else _print_comparison)(compare(*runs, out=out))
 
@@ -99,7 +102,7 @@ def score(
     **values: Any,
 ) -> None:
     """Give the BODEGA score of a run, or of anyone's submission file."""
-    from llmattack.api.scoring import score
+    from llmattack.runner.scoring import score
 
     result = score(path, **values)
     if as_json:
@@ -114,7 +117,7 @@ def report(
     folder: Annotated[Path, typer.Argument(help="A run folder.", metavar="RUN")], **values: Any
 ) -> None:
     """Write a run's HTML report again, or export its rows. Prints the files' paths."""
-    from llmattack.api.reporting import report
+    from llmattack.runner.reporting import report
 
     for path in report(folder, ReportSettings.parse(values)):
         say(str(path))
@@ -124,8 +127,8 @@ def report(
 @flags_of(TrainSettings)
 def train(as_json: AsJson = False, **values: Any) -> None:
     """Train a BiLSTM, BERT or RoBERTa victim."""
-    from llmattack.api.training import train
     from llmattack.cli.progress import with_bar
+    from llmattack.runner.training import train
 
     card = train(TrainSettings.parse(values), partial(with_bar, "Batches"))
     if as_json:
@@ -152,9 +155,9 @@ def study(
     ] = None,
 ) -> None:
     """Train, attack and score a grid of tasks, victims and attacks, and write its tables."""
-    from llmattack.api.studying import study
     from llmattack.cli.progress import TerminalWatcher, with_bar
     from llmattack.evaluation.study import group_table, groups, models_note
+    from llmattack.runner.studying import study
 
     folder, outcomes = study(
         grid, data, out, TerminalWatcher(show_successes=False), partial(with_bar, "Batches")
@@ -178,16 +181,17 @@ def prompts(
 ) -> None:
     """List the prompt templates, or try one on a word and see the raw reply."""
     settings = LLMSettings.parse(values)
-    from llmattack.api.prompting import try_prompts
-    from llmattack.prompts.templates import BUILT_IN, VARIABLES, Prompt
+    from llmattack.prompts.roles import SUBSTITUTES
+    from llmattack.prompts.templates import Prompt
+    from llmattack.runner.prompting import try_prompts
 
     if word is None:
-        listed = [[name, Prompt(name).description] for name in settings.prompt or BUILT_IN]
-        print_table([["Prompt", "Style"], *listed], numbers=False)
-        say(f"\nA template can use: {', '.join(VARIABLES)}. Try one with --word and --sentence.")
+        listed = [Prompt(name, SUBSTITUTES) for name in settings.prompt or SUBSTITUTES.built_in]
+        print_table([["Prompt", "Style"], *([each.name, each.description] for each in listed)], numbers=False)
+        say(f"\nA template can use: {', '.join(listed[0].variables)}. Try one with --word and --sentence.")
         return
-    for choice, messages, suggestion in try_prompts(word, sentence or word, settings):
+    for choice, messages, answer in try_prompts(word, sentence or word, settings):
         say(f"== {choice.model}, prompt {choice.prompt}, decode {choice.decode}")
-        for role, content in [*messages, ("raw reply", suggestion.reply["reply"])]:
+        for role, content in [*messages, ("raw reply", answer.reply["reply"])]:
             say(f"-- {role}\n{content}")
-        say(f"-- substitutes\n{', '.join(suggestion.substitutes) or '(none)'}\n")
+        say(f"-- substitutes\n{', '.join(answer.items) or '(none)'}\n")

@@ -27,7 +27,7 @@ def _value(settings: type[Settings], name: str, given: Any) -> Any:
     field = settings.model_fields.get(name)
     if not (field and isinstance(given, list) and given):
         return given
-    if get_origin(field.annotation) is list and "," not in (field.json_schema_extra["metavar"] or ""):  # type: ignore[index,operator]
+    if get_origin(field.annotation) is list and "," not in (settings.declared(name)["metavar"] or ""):
         return given
     if len(set(given)) > 1:
         if name == "victim":
@@ -40,8 +40,7 @@ def flags_of(settings: type[Settings], **placeholders: str) -> Callable[[Command
     """Give a command that takes `**values` an option for each setting. The settings check the values."""
 
     def option(name: str) -> inspect.Parameter:
-        field = settings.model_fields[name]
-        extra: Any = field.json_schema_extra
+        field, extra = settings.model_fields[name], settings.declared(name)
         kind: Any = bool if field.annotation is bool else list[str]
         default = f" Default: {field.default}." if field.default or type(field.default) is int else ""
         info = typer.Option(

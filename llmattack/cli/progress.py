@@ -3,17 +3,18 @@
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from llmattack.api.result import Watcher
 from llmattack.cli.terminal import complain, err, out, printable
 from llmattack.records.folder import class_name
+from llmattack.records.manifest import Manifest
 from llmattack.records.rows import Row
-from llmattack.text import FIELDS, HOMOGLYPH, Edit, segments
+from llmattack.runner.result import Watcher
+from llmattack.text import FIELDS, Edit, segments, unusual_characters
 
 ItemT = TypeVar("ItemT")
 
@@ -73,17 +74,13 @@ def _shorten(stretch: str) -> str:
 
 def _marked(edit: Edit) -> Text:
     """[old -> new]. A look-alike can't be seen, so its code point follows."""
-    note = ""
-    if edit.kind == HOMOGLYPH:
-        note = "".join(
-            f" U+{ord(new):04X}" for old, new in zip(edit.old, edit.new, strict=True) if old != new
-        )
+    note = "".join(f" U+{ord(new):04X}" for new in unusual_characters(edit).values())
     return Text.assemble(
         "[", (printable(edit.old), "red"), " -> ", (printable(edit.new), "bold green"), (note, "dim"), "]"
     )
 
 
-def success_line(row: Row, manifest: dict[str, Any]) -> Text:
+def success_line(row: Row, manifest: Manifest) -> Text:
     before, after = (
         printable(class_name(manifest, label)) for label in (row.predicted, row.adversarial_predicted)
     )
@@ -101,7 +98,7 @@ class TerminalWatcher(Watcher):
     def __init__(self, show_successes: bool) -> None:
         self._show_successes = show_successes
 
-    def started(self, manifest: dict[str, Any], folder: Path, done: int) -> None:
+    def started(self, manifest: Manifest, folder: Path, done: int) -> None:
         total = manifest["data"]["chosen"]
         resumed = f", resuming after {done:,}" if done else ""
         err().print(

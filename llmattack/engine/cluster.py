@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
-from unittest import mock
 
 from llmattack.engine.local import Engine
 from llmattack.engine.referee import Job
@@ -19,7 +18,10 @@ from llmattack.records.settings import RunSettings
 
 Build = Callable[[ReplyBuffer], Engine]
 
-_RESTARTS = 3
+_RESTARTS = 3  # a worker that dies more often is killed by its rows, and would be again
+# With the dashboard and usage reports off, Ray's API server still asks the clouds' metadata addresses
+# where it runs. Under a proxy with no host, those requests fail before they connect.
+_NO_REQUESTS = {"http_proxy": "http://", "no_proxy": "", "NO_PROXY": ""}
 
 
 @dataclass
@@ -68,7 +70,7 @@ class _Worker:
         return done
 
 
-class _Workers:
+class Workers:
     def __init__(self, pool: Any, models: dict[str, Any], replies: ReplyLog, chunk_size: int) -> None:
         self.models = models
         self._pool = pool
@@ -115,12 +117,16 @@ def _connected(address: str | None) -> Iterator[Any]:
     options: dict[str, Any] = (
         {"address": address} if address else {"address": "local", "include_dashboard": False}
     )
+    environment = dict(os.environ)
     try:
-        # Even with the dashboard and usage reports off, this server probes the clouds' metadata addresses.
-        with mock.patch("ray._private.node.Node.start_api_server"):
-            ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
+        os.environ.update(_NO_REQUESTS)
+        ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise ModelError(f"Ray can't be reached ({describe(error, 150)}). Check --ray-address.") from None
+    finally:
+        for name in _NO_REQUESTS:
+            del os.environ[name]
+        os.environ.update(environment)
     try:
         yield ray
     finally:
@@ -128,22 +134,22 @@ def _connected(address: str | None) -> Iterator[Any]:
 
 
 @contextmanager
-def ray_workers(
-    build: Callable[[int], Build], replies: ReplyLog, settings: RunSettings
-) -> Iterator[_Workers]:
+def ray_workers(build: Callable[[int], Build], replies: ReplyLog, settings: RunSettings) -> Iterator[Workers]:
     """`build` is given the number of workers. Without --workers: one for each GPU, or else for each node."""
     with _connected(settings.ray_address) as ray, ExitStack() as stack:
         resources = ray.cluster_resources()
         gpus = 0 if settings.device == "cpu" else int(resources.get("GPU", 0))
         count = settings.workers or gpus or sum(node["Alive"] for node in ray.nodes())
         cores = resources.get("CPU", 1) / count
+        # A local instance's workers would inherit what Ray was started under.
+        variables = {name: os.environ.get(name, "") for name in _NO_REQUESTS if not settings.ray_address}
         actor = ray.remote(_Worker).options(
             num_cpus=min(cores, 1),
             num_gpus=gpus and 1 / -(-count // gpus),
             max_restarts=_RESTARTS,
             max_task_retries=_RESTARTS,
             scheduling_strategy="SPREAD",
-            runtime_env={"env_vars": {"OMP_NUM_THREADS": str(max(1, int(cores)))}},
+            runtime_env={"env_vars": variables | {"OMP_NUM_THREADS": str(max(1, int(cores)))}},
         )
         references = [ray.put(build(count)), ray.put(list(replies))]  # held here, for a worker that restarts
         workers = [actor.remote(references) for _ in range(count)]
@@ -153,7 +159,7 @@ def ray_workers(
             models = ray.get([worker.models.remote() for worker in workers])
             if failure := next((each for each in models if isinstance(each, LLMAttackError)), None):
                 raise failure
-            yield _Workers(ray.util.ActorPool(workers), models[0], replies, settings.batch_size)
+            yield Workers(ray.util.ActorPool(workers), models[0], replies, settings.batch_size)
         except ray.exceptions.RayError as error:
             raise ModelError(
                 f"A Ray worker failed for good ({describe(error, 200)}). Finished rows are kept. "

@@ -1,78 +1,48 @@
 """The engine in this process."""
 
 import time
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
 
+from llmattack.agent.protocol import Service
+from llmattack.engine.arm import Arm
+from llmattack.engine.ledger import CONFIRM, SCORE
 from llmattack.engine.oracle import Oracle
-from llmattack.engine.referee import CLASSIFY, CONFIRM, SCORE, UNDEFENDED, Job, Rules, referee
+from llmattack.engine.referee import CLASSIFY, UNDEFENDED, Job, referee
 from llmattack.engine.scheduler import Answerer, interleave
 from llmattack.records.rows import Row
-
-
-class RowSource(Protocol):
-    """An engine, here or spread over workers."""
-
-    models: dict[str, Any]
-    """The helper models that it loaded, by role."""
-
-    @property
-    def totals(self) -> dict[str, float]:
-        """The texts sent to the victim so far, and the seconds spent in it and in each helper."""
-        ...
-
-    def attack(self, jobs: Iterable[Job]) -> Iterator[Row]:
-        """Yield rows as they finish."""
-        ...
 
 
 class Engine:
     """Attacks rows for one arm. `undefended` is `oracle` itself where there is no defence."""
 
     def __init__(
-        self,
-        rules: Rules,
-        oracle: Oracle,
-        undefended: Oracle,
-        helpers: Mapping[Hashable, Answerer],
-        models: dict[str, Any],
-        at_once: int,
+        self, arm: Arm, oracle: Oracle, undefended: Oracle, helpers: Mapping[Hashable, Service], at_once: int
     ) -> None:
-        self.models = models
-        self._rules = rules
-        self._oracle = oracle
-        self._oracles = {oracle, undefended}
-        self._at_once = at_once
-        self._services: dict[Hashable, Answerer] = {
-            CONFIRM: oracle.confirm,
-            CLASSIFY: oracle.classify,
-            UNDEFENDED: undefended.classify,
-            SCORE: oracle.score,
+        self.models = {role: model for service in helpers.values() for role, model in service.models.items()}
+        self._arm, self._at_once = arm, at_once
+        self._victim, self._oracles = oracle.victim, {oracle, undefended}
+        self._seconds: defaultdict[str, float] = defaultdict(float)
+        asks = {CONFIRM: oracle.confirm, CLASSIFY: oracle.classify, UNDEFENDED: undefended.classify}
+        services = {key: Service("victim", how, {}) for key, how in (asks | {SCORE: oracle.score}).items()}
+        self._answerers: dict[Hashable, Answerer] = {
+            key: partial(self._timed, service) for key, service in [*services.items(), *helpers.items()]
         }
-        self._seconds: dict[str, float] = {}
-        self._services |= {name: self._timed(name, answer) for name, answer in helpers.items()}
-        for each in self._oracles:
-            each.seconds = 0.0  # the first call, made at start-up, is part of loading
 
-    def _timed(self, service: Hashable, answer: Answerer) -> Answerer:
-        name = f"seconds_{getattr(service, '__name__', service)}"
-
-        def timed(items: list[Any]) -> Sequence[Any]:
-            start = time.perf_counter()
-            answers = answer(items)
-            self._seconds[name] = self._seconds.get(name, 0) + time.perf_counter() - start
-            return answers
-
-        return timed
+    def _timed(self, service: Service, items: list[Any]) -> Sequence[Any]:
+        start = time.perf_counter()
+        answers = service.answer(items)
+        self._seconds[f"seconds_{service.name}"] += time.perf_counter() - start
+        return answers
 
     @property
     def totals(self) -> dict[str, float]:
-        return self._seconds | {
-            "seconds_victim": sum(oracle.seconds for oracle in self._oracles),
-            "texts_sent": sum(oracle.texts_sent for oracle in self._oracles),
-        }
+        """The texts sent to the victim so far, and the seconds spent in it and in each helper."""
+        return {**self._seconds, "texts_sent": sum(oracle.texts_sent for oracle in self._oracles)}
 
     def attack(self, jobs: Iterable[Job]) -> Iterator[Row]:
-        victim = self._oracle.victim
-        tasks = ((referee(job, self._rules, victim), sum(map(len, job.example.texts))) for job in jobs)
-        return interleave(tasks, self._services, self._at_once)
+        """Yield rows as they finish."""
+        tasks = ((referee(job, self._arm, self._victim), sum(map(len, job.example.texts))) for job in jobs)
+        return interleave(tasks, self._answerers, self._at_once)

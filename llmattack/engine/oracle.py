@@ -4,8 +4,8 @@ import hashlib
 import logging
 import math
 import pickle
-import time
 from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 from cachetools import LRUCache
 
@@ -14,7 +14,7 @@ from llmattack.victims.base import Prediction, Victim
 
 log = logging.getLogger(__name__)
 
-_CACHE_ENTRIES = 20_000
+_CACHE_ENTRIES = 20_000  # more than the rows in flight ask about
 NOISE = 0.01  # a larger change in a probability is no rounding error
 
 Answers = list[Prediction | Exception]
@@ -46,7 +46,6 @@ class Oracle:
     def __init__(self, victim: Victim) -> None:
         self.victim = victim
         self.approximate = False
-        self.seconds = 0.0
         self.texts_sent = 0
         self._cache: LRUCache[tuple[bool, bytes], Prediction] = LRUCache(_CACHE_ENTRIES)
         self._warned = False
@@ -80,20 +79,14 @@ class Oracle:
             key: self._cache[exact, key] for key in keys if (exact, key) in self._cache
         }
         missing = {key: each for key, each in zip(keys, encoded, strict=True) if key not in found}
-        answers = self._send(list(missing.values()), lambda some: self.victim.predict(some, exact))
+        answers = self._send(list(missing.values()), self.victim.predict, exact)
         for key, answer in zip(missing, answers, strict=True):
             found[key] = answer
             if isinstance(answer, Prediction):
                 self._cache[exact, key] = answer
         return [found[key] for key in keys]
 
-    def _send(
-        self,
-        encoded: Sequence[Hashable],
-        how: Callable[[Sequence[Hashable]], Sequence[Prediction | Exception]],
-    ) -> Answers:
-        start = time.perf_counter()
-        answers = list(how(encoded)) if encoded else []
-        self.seconds += time.perf_counter() - start
+    def _send(self, encoded: Sequence[Hashable], how: Callable[..., Sequence[Any]], *more: bool) -> Answers:
+        answers = list(how(encoded, *more)) if encoded else []
         self.texts_sent += len(encoded)
         return answers

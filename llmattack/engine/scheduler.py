@@ -12,7 +12,7 @@ ResultT = TypeVar("ResultT")
 Task = Generator[Ask, list[Any], ResultT]
 Answerer = Callable[[list[Any]], Sequence[Any]]
 
-_OUTAGES_IN_A_ROW = 3
+_OUTAGES_IN_A_ROW = 3  # each has used up its retries already
 _CHARS_AT_ONCE = 300_000  # a search holds some hundred bytes for each character of its row
 
 

@@ -30,8 +30,7 @@ def arm_labels(runs: list[Run]) -> list[str]:
 def describe_arms(runs: list[Run]) -> list[dict[str, Any]]:
     """Each arm's summary, with its name and, once it has been scored, its score."""
     return [
-        {"name": label, "folder": str(run.folder)}
-        | run.summary
+        {"name": label, "folder": str(run.folder), **run.summary}
         | {"score": read_json(run.folder / SCORE) if (run.folder / SCORE).exists() else None}
         for label, run in zip(arm_labels(runs), runs, strict=True)
     ]

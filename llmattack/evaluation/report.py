@@ -13,8 +13,9 @@ from llmattack.evaluation import figures
 from llmattack.evaluation.comparison import describe_arms
 from llmattack.records.files import replacing
 from llmattack.records.folder import Run, class_name, rows_as_written
+from llmattack.records.manifest import Manifest
 from llmattack.records.rows import Row
-from llmattack.text import FIELDS, HOMOGLYPH, Edit, segments
+from llmattack.text import FIELDS, Edit, segments, unusual_characters
 
 _TOP_WORDS = 12
 _PLOT = {"left": 46, "right": 548, "top": 10, "bottom": 236}
@@ -26,16 +27,12 @@ ENVIRONMENT.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
 def _edit(edit: Edit) -> dict[str, Any]:
-    shown: dict[str, Any] = {"old": edit.old, "new": edit.new}
-    if edit.kind == HOMOGLYPH:
-        shown["glyphs"] = [
-            None if old == new else f"U+{ord(new):04X} {unicodedata.name(new, 'unnamed')}"
-            for old, new in zip(edit.old, edit.new, strict=True)
-        ]
-    return shown
+    unusual = unusual_characters(edit).items()
+    names = {at: f"U+{ord(new):04X} {unicodedata.name(new, 'unnamed')}" for at, new in unusual}
+    return {"old": edit.old, "new": edit.new, "kind": edit.kind, "glyphs": names}
 
 
-def _outcome(row: Row, manifest: dict[str, Any]) -> dict[str, Any]:
+def _outcome(row: Row, manifest: Manifest) -> dict[str, Any]:
     outcome: dict[str, Any] = {
         "status": "untested" if row.tested is False else row.status,
         "reason": row.reason,
@@ -98,7 +95,7 @@ def write_report(path: Path, runs: list[Run], comparison: dict[str, Any] | None)
         for row in rows_as_written(run):
             if row.edits and row.queries:
                 cost[row.queries] += 1
-                words.update({edit.old.split()[-1].lower() for edit in row.edits})
+                words.update({(edit.old.strip() or f"+{edit.new.strip()}").lower() for edit in row.edits})
     page = ENVIRONMENT.get_template("report.html").generate(
         arms=arms,
         manifests=[run.manifest for run in runs],

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import regex
 
 from llmattack.lexicon import is_word
-from llmattack.prompts.templates import COUNT
+from llmattack.prompts.roles import COUNT
 from llmattack.records.settings import Decode
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from langchain_core.messages import AIMessage
     from langchain_core.runnables import Runnable
 
-    Chat = Runnable[LanguageModelInput, AIMessage]
+    ChatModel = Runnable[LanguageModelInput, AIMessage]
 
 MAX_TOKENS = {"text": 120, "json": 80}
 TOP_TOKENS = 20  # the most that vLLM gives
@@ -33,7 +33,7 @@ class LLMBackend(Protocol):
     provenance: dict[str, Any]
     """The model that really answers."""
 
-    def chat(self, decode: Decode, fixed_start: str) -> "Chat":
+    def chat(self, decode: Decode, fixed_start: str) -> "ChatModel":
         """A greedy chat model whose prompts all open with `fixed_start`.
 
         For `topk` the last message is the start of the answer, and the reply lists the likeliest next

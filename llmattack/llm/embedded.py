@@ -33,7 +33,7 @@ from llmattack.records.settings import Decode
 from llmattack.text import encodable
 
 if TYPE_CHECKING:
-    from llmattack.llm.backend import Chat
+    from llmattack.llm.backend import ChatModel
 
 _PIECES_AT_ONCE = 20  # each holds a copy of its prompt's cache
 _LOOP_TOKENS = 24  # several items of a list, so that one repeated word is no loop
@@ -85,7 +85,7 @@ class EmbeddedBackend:
         self._batchers["json"] = self._batchers["text"]
         self._prefixes: dict[str, tuple[Tokens, State]] = {}
 
-    def chat(self, decode: Decode, fixed_start: str) -> "Chat":
+    def chat(self, decode: Decode, fixed_start: str) -> "ChatModel":
         return EmbeddedChat(answer=partial(self._answer, decode, fixed_start))
 
     def _encode(self, messages: Sequence[BaseMessage]) -> Tokens:

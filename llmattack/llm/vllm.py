@@ -32,7 +32,7 @@ from llmattack.records.files import public_url
 from llmattack.records.settings import Decode, LLMSettings
 
 if TYPE_CHECKING:
-    from llmattack.llm.backend import Chat
+    from llmattack.llm.backend import ChatModel
 
 _PREFILLED = {"continue_final_message": True, "add_generation_prompt": False}
 _FAIL_FAST_SECONDS = 1.0
@@ -102,7 +102,7 @@ class VLLMBackend:
             use_responses_api=False,
         )
 
-    def chat(self, decode: Decode, fixed_start: str) -> "Chat":
+    def chat(self, decode: Decode, fixed_start: str) -> "ChatModel":
         return RemoteChat(self._likeliest_words if decode == "topk" else partial(self._write, decode))
 
     async def _send(self, messages: LanguageModelInput, **options: Any) -> AIMessage:

@@ -1,1 +1,1 @@
-"""Jinja prompts, their loader, and the parser of the replies."""
+"""The LLM's roles, their Jinja prompts, and the parsers of the replies."""

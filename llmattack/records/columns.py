@@ -111,7 +111,7 @@ def _under_header(path: Path, grid: Grid, settings: DataSettings) -> Iterator[Re
     """The rows below the header. Empty rows, and a title above it, are passed over."""
     rest = iter(grid)
     above: list[Sequence[Any]] = []
-    titles = []
+    titles: list[Sequence[Any]] = []
     for place, header in rest:  # noqa: B007 (used after the loop)
         if names_texts(header, settings) or len(titles) == TITLE_ROWS:
             break

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import filelock
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -17,7 +17,7 @@ from llmattack.errors import InputError
 from llmattack.records.files import append_line, read_json, read_versioned, replacing, whole_lines, write_json
 from llmattack.records.manifest import Manifest
 from llmattack.records.rows import Row
-from llmattack.records.summary import summarise
+from llmattack.records.summary import Summary, summarise
 from llmattack.text import Label, words_of
 
 RecordT = TypeVar("RecordT")
@@ -43,13 +43,13 @@ class Run:
     folder: Path
 
     @cached_property
-    def manifest(self) -> dict[str, Any]:
+    def manifest(self) -> Manifest:
         """The content of run.json."""
         read_versioned(self.folder / MANIFEST, FORMAT)
-        return read_record(self.folder / MANIFEST, Manifest).model_dump(exclude_unset=True)
+        return read_record(self.folder / MANIFEST, Manifest)
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         """The figures of summary.json, counted from the rows."""
         summary = summarise(self.manifest, rows_as_written(self), read_totals(self.folder))
         stored = read_json(self.folder / SUMMARY) if (self.folder / SUMMARY).exists() else {}
@@ -89,7 +89,7 @@ def read_record(path: Path, shape: type[RecordT]) -> RecordT:
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(
-            f"{path} is damaged ({'.'.join(map(str, problem['loc'])) or 'models'}: {problem['msg']}). "
+            f"{path} is damaged ({'.'.join(map(str, problem['loc']))}: {problem['msg']}). "
             "Restore it, or use another folder."
         ) from None
 
@@ -115,7 +115,7 @@ def rows_as_written(run: Run) -> Iterator[Row]:
     return (row for _, row in _parsed(run))
 
 
-def class_name(manifest: dict[str, Any], label: Label | None) -> str:
+def class_name(manifest: Manifest, label: Label | None) -> str:
     names = manifest["models"]["victim"]["labels"]
     if label is None:
         return ""
@@ -141,7 +141,7 @@ def find_runs(folder: Path) -> list[Run]:
 
 
 def is_finished(run: Run) -> bool:
-    """Whether every row has been done, without errors. The summary is only there between sittings."""
+    """Whether every row has been done, without errors. The summary is only there while no run is going on."""
     return (run.folder / SUMMARY).exists() and not run.summary["errors"] and not run.summary["unfinished"]
 
 
@@ -189,7 +189,7 @@ def record_arm(folder: Path, arm: Path) -> None:
 
 
 def read_totals(folder: Path) -> dict[str, float]:
-    """Time and traffic, summed over all sittings. They are not in the rows, which have to be repeatable."""
+    """Time and traffic, summed over resumptions. They are not in the rows, which have to be repeatable."""
     return read_record(folder / TOTALS, dict[str, float]) if (folder / TOTALS).exists() else {}
 
 
@@ -231,13 +231,13 @@ def done_ids(folder: Path) -> IdSet:
 class RunWriter:
     """Adds rows to a folder whose lock is held. Opening it drops a torn last line and the error rows."""
 
-    def __init__(self, folder: Path, manifest: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
         self._folder = folder
         self._earlier = read_totals(folder)
         self._saved_at = 0.0
         for stale in (SUMMARY, SCORE):
             (folder / stale).unlink(missing_ok=True)
-        write_json(folder / MANIFEST, {"format": FORMAT} | manifest)
+        write_json(folder / MANIFEST, {"format": FORMAT, **manifest})
         with replacing(folder / RESULTS) as file:
             for _, line in whole_lines(folder / RESULTS):
                 if json.loads(line)["status"] != "error":
@@ -246,9 +246,9 @@ class RunWriter:
     def add(self, row: Row) -> None:
         append_line(self._folder / RESULTS, row.as_dict())
 
-    def save_totals(self, sitting: dict[str, float], *, final: bool = False) -> None:
-        """Record this sitting's totals on top of the earlier ones, at most once a second until the end."""
+    def save_totals(self, totals: dict[str, float], *, final: bool = False) -> None:
+        """Record these totals on top of the earlier ones, at most once a second until the end."""
         if final or time.monotonic() - self._saved_at > 1:
-            sums = {name: round(self._earlier.get(name, 0) + value, 3) for name, value in sitting.items()}
+            sums = {name: round(self._earlier.get(name, 0) + value, 3) for name, value in totals.items()}
             write_json(self._folder / TOTALS, self._earlier | sums)
             self._saved_at = time.monotonic()

@@ -1,13 +1,17 @@
 """run.json: what an arm was run on, and with what."""
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from typing import Annotated, NotRequired
+
+from pydantic import AfterValidator, ConfigDict, with_config
+from typing_extensions import TypedDict
+
+from llmattack.records.settings import Defence
+
+_OPEN = ConfigDict(extra="allow")  # a later version may add fields
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow")
-
-
-class ArmSettings(_Record):
+@with_config(_OPEN)
+class ArmSettings(TypedDict):
     """The settings as this arm used them. Those that no later pass reads are kept too."""
 
     data: str | None
@@ -20,45 +24,48 @@ class ArmSettings(_Record):
     search: str
     glyphs: str | None
     guard_threshold: float | None
-    budget: int | None
-    defence: str
+    defence: Defence
     limit: int | None
     sample: int | None
-    labels: list[str]
-    multi_label: str | None
-    threshold: float | None
 
 
-class DataSize(_Record):
+class DataSize(TypedDict):
     rows: int
     chosen: int
     pairs: bool
 
 
-class Hashes(_Record):
+@with_config(_OPEN)
+class Hashes(TypedDict):
     data: str
     prompt: str | None
     victim: str | None
     resources: dict[str, str]
+    """Of the baselines' word files, and of the user's own code."""
 
 
-class Model(_Record):
+@with_config(_OPEN)
+class Model(TypedDict):
     name: str
     revision: str | None
-    labels: list[str] | None = None
+    labels: NotRequired[list[str]]
+    weights: NotRequired[str]
 
 
-class Manifest(_Record):
+def _with_victim(models: dict[str, Model]) -> dict[str, Model]:
+    if "victim" not in models or "labels" not in models["victim"]:
+        raise ValueError("the victim's classes are missing")
+    return models
+
+
+@with_config(_OPEN)
+class Manifest(TypedDict):
     llmattack: str
+    versions: NotRequired[list[str]]
+    """Each version that has written rows. The first release kept only the latest, in `llmattack`."""
     name: str
     settings: ArmSettings
     precision: str
     data: DataSize
     hashes: Hashes
-    models: dict[str, Model]
-
-    @model_validator(mode="after")
-    def _names_its_victim(self) -> "Manifest":
-        if "victim" not in self.models or self.models["victim"].labels is None:
-            raise ValueError("the victim's classes are missing")
-        return self
+    models: Annotated[dict[str, Model], AfterValidator(_with_victim)]

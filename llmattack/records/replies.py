@@ -4,12 +4,21 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import NotRequired, Protocol, TypedDict
 
 from llmattack.errors import InputError
 from llmattack.records.files import append_line, whole_lines
 
-Reply = dict[str, Any]
+
+class Reply(TypedDict):
+    """A line of replies.jsonl. It also has its role's main variables, for a reader."""
+
+    key: str
+    role: NotRequired[str]
+    reply: str
+    finish_reason: str | None
+    prompt_tokens: int
+    completion_tokens: int
 
 
 class Replies(Protocol):

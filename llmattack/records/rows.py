@@ -43,6 +43,7 @@ class Row:
     chars_read: int | None = None
     chars_read_pair: int | None = None
     usage: dict[str, int] = field(default_factory=dict)
+    refusals: dict[str, int] = field(default_factory=dict)
     tested: bool | None = None
     margin: float | None = None
     nearest_miss: Texts | None = None

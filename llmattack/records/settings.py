@@ -20,7 +20,7 @@ _PRECISION = "auto uses 16 bits where a short measurement shows that they are fa
 
 
 def _listed(value: Any) -> Any:
-    values = [value] if isinstance(value, str | Path) else value or []
+    values = [value] if isinstance(value, str | Path) or callable(value) else value or []
     return [str(item) if isinstance(item, Path) else item for item in values]
 
 
@@ -37,10 +37,12 @@ Location = Annotated[str | None, BeforeValidator(_path_as_text)]
 Names = Annotated[list[str], BeforeValidator(_split_at_commas)]
 
 
-def setting(panel: str, default: Any, description: str, metavar: str | None = None, **limits: Any) -> Any:
-    return Field(
-        default, description=description, json_schema_extra={"panel": panel, "metavar": metavar}, **limits
-    )
+def setting(
+    panel: str, default: Any, help: str, metavar: str | None = None, decides: bool = False, **limits: Any
+) -> Any:
+    """One that `decides` changes the rows, so a run is resumed only with the same value."""
+    extra: Any = {"panel": panel, "metavar": metavar, "decides": decides}
+    return Field(default, description=help, json_schema_extra=extra, **limits)
 
 
 def flag(name: str) -> str:
@@ -65,6 +67,14 @@ class Settings(BaseModel):
             if problem["type"] == "missing":
                 raise InputError(f"{flag(name)} is needed.") from None
             raise InputError(f"{flag(name)} can't be {problem['input']!r}. {problem['msg']}.") from None
+
+    @classmethod
+    def declared(cls, name: str) -> Any:
+        return cls.model_fields[name].json_schema_extra
+
+    @classmethod
+    def deciding(cls) -> list[str]:
+        return [name for name in cls.model_fields if cls.declared(name)["decides"]]
 
     def _at_most_one(self, *names: str) -> None:
         given = [flag(name) for name in names if getattr(self, name) is not None]
@@ -94,7 +104,7 @@ class DataSettings(Settings):
     )
     limit: int | None = setting("Data", None, "Take the first N rows.", "N", ge=1)
     sample: int | None = setting("Data", None, "Take N rows at random.", "N", ge=1)
-    seed: int = setting("Data", 0, "The seed of every random choice.", "N")
+    seed: int = setting("Data", 0, "The seed of every random choice.", "N", decides=True)
 
     @model_validator(mode="after")
     def _one_way_to_choose_rows(self) -> Self:
@@ -131,7 +141,13 @@ class DeviceSettings(Settings):
     device: str = setting("Speed", "auto", "auto, cpu, cuda or another torch device.", "NAME")
 
 
-class LLMSettings(DeviceSettings):
+class ServerSettings(DeviceSettings):
+    concurrency: int = setting("Speed", 16, "Requests in flight to a server.", "N", ge=1)
+    timeout: float = setting("Speed", 120.0, "How long a request to a server may take.", "SECONDS", gt=0)
+    retries: int = setting("Speed", 4, "How often a failed request is tried again.", "N", ge=0)
+
+
+class LLMSettings(ServerSettings):
     """Which LLM to ask, and how."""
 
     model: Repeatable[str] = setting(
@@ -140,25 +156,56 @@ class LLMSettings(DeviceSettings):
         "mistral, llama3 or a model id, with @URL to name its server. Repeat to compare. "
         "Default: the embedded model.",
         "NAME[@URL]",
+        decides=True,
     )
     base_url: str | None = setting("LLM", None, "The vLLM server to ask. Default: start one.", "URL")
     backend: Backend | None = setting(
-        "LLM", None, "Where the model runs. Default: vllm for a named model, else transformers."
+        "LLM", None, "Where the model runs. Default: vllm for a named model, else transformers.", decides=True
     )
     prompt: Repeatable[str] = setting(
         "LLM", [], "context, steps, list or a Jinja file. Repeat to compare.", "NAME_OR_FILE"
     )
     decode: Repeatable[Decode] = setting(
-        "LLM", [], "How substitutes are read from the model. Repeat to compare."
+        "LLM", [], "How substitutes are read from the model. Repeat to compare.", decides=True
     )
     vllm_args: str = setting("LLM", "", "More arguments for the vLLM server that is started.", "ARGS")
 
-    concurrency: int = setting("Speed", 16, "Requests in flight to a server.", "N", ge=1)
-    timeout: float = setting("Speed", 120.0, "How long a request to a server may take.", "SECONDS", gt=0)
-    retries: int = setting("Speed", 4, "How often a failed request is tried again.", "N", ge=0)
+
+class VictimSettings(ServerSettings):
+    """How to ask a victim, and how to read its answers."""
+
+    labels: Names = setting(
+        "Victim", [], "The names of the victim's classes, in its order.", "A,B", decides=True
+    )
+    multi_label: str | None = setting(
+        "Victim",
+        None,
+        "The victim's labels are independent: attack its decision on this one.",
+        "LABEL",
+        decides=True,
+    )
+    threshold: float | None = setting(
+        "Victim",
+        None,
+        "With two classes, the probability from which class 1 is predicted.",
+        "P",
+        decides=True,
+        gt=0,
+        lt=1,
+    )
+    header: Repeatable[str] = setting(
+        "Victim",
+        [],
+        "A header for a URL victim, and the environment variable with its value.",
+        "NAME=VARIABLE",
+    )
+    rate_limit: float | None = setting("Victim", None, "Requests a second to a URL victim.", "N", gt=0)
+    batch_size: int = setting(
+        "Speed", 32, "Texts a call to a function or URL. Twice as many rows are attacked at once.", "N", ge=1
+    )
 
 
-class RunSettings(LLMSettings, DataSettings):
+class RunSettings(LLMSettings, VictimSettings, DataSettings):
     """Everything that `run` takes."""
 
     text: str | None = setting("Data", None, "Attack this one text instead of a data set.", "TEXT")
@@ -169,12 +216,14 @@ class RunSettings(LLMSettings, DataSettings):
         None,
         "Attack the rows that the victim gets right (default with labels), all rows, "
         "or the right ones with label 1.",
+        decides=True,
     )
     task: str | None = setting(
         "Data",
         None,
         "The BODEGA task, for scoring and export. Long texts are trimmed as BODEGA does.",
         "NAME",
+        decides=True,
     )
 
     victim: Annotated[Any, BeforeValidator(_path_as_text)] = setting(
@@ -184,51 +233,49 @@ class RunSettings(LLMSettings, DataSettings):
         "or a .toml that describes a service.",
         "SPEC",
     )
-    labels: Names = setting("Victim", [], "The names of the victim's classes, in its order.", "A,B")
-    multi_label: str | None = setting(
-        "Victim", None, "The victim's labels are independent: attack its decision on this one.", "LABEL"
-    )
-    threshold: float | None = setting(
-        "Victim", None, "With two classes, the probability from which class 1 is predicted.", "P", gt=0, lt=1
-    )
     defence: Repeatable[Defence] = setting(
-        "Victim", [], "A normaliser in front of the victim. Repeat to compare. Default: none."
+        "Victim", [], "A normaliser in front of the victim. Repeat to compare. Default: none.", decides=True
     )
-    header: Repeatable[str] = setting(
-        "Victim",
-        [],
-        "A header for a URL victim, and the environment variable with its value.",
-        "NAME=VARIABLE",
-    )
-    rate_limit: float | None = setting("Victim", None, "Requests a second to a URL victim.", "N", gt=0)
 
-    attack: Repeatable[str] = setting("Attack", [], "{attacks}. Repeat to compare. Default: hybrid.", "NAME")
-    search: Literal["paper", "adaptive"] | None = setting("Attack", None, "Overrides the attack's search.")
+    attack: Repeatable[Any] = setting(
+        "Attack", [], "{attacks}. Repeat to compare. Default: hybrid.", "NAME", decides=True
+    )
+    search: Literal["paper", "adaptive"] | None = setting(
+        "Attack", None, "Overrides the attack's search.", decides=True
+    )
     glyphs: Literal["strict", "paper"] = setting(
         "Attack",
         "strict",
         "The look-alikes of homoglyph and hybrid: those that look the same, or the paper's.",
+        decides=True,
     )
     guard: Literal["on", "off"] = setting(
-        "Attack", "on", "Whether lexical and hybrid try only substitutes that pass the meaning guard."
+        "Attack",
+        "on",
+        "Whether lexical and hybrid try only substitutes that pass the meaning guard.",
+        decides=True,
     )
     guard_threshold: float | None = setting(
-        "Attack", None, "The guard's pass mark. Higher: fewer and better successes.", "P", ge=0, le=1
+        "Attack",
+        None,
+        "The guard's pass mark. Higher: fewer and better successes.",
+        "P",
+        decides=True,
+        ge=0,
+        le=1,
     )
     budget: int | None = setting(
         "Attack",
         None,
         "Queries a row may use. Default: 1,000 for the adaptive search, else no limit.",
         "N",
+        decides=True,
         ge=1,
     )
     resource: Repeatable[str] = setting(
         "Attack", [], "A baseline's word resource, such as vectors=FILE or wordnet=DIR.", "NAME=PATH"
     )
 
-    batch_size: int = setting(
-        "Speed", 32, "Texts a call to a function or URL. Twice as many rows are attacked at once.", "N", ge=1
-    )
     precision: Literal["auto", "full"] = setting("Speed", "auto", _PRECISION)
     workers: int | None = setting("Speed", None, "Spread the rows over N Ray workers.", "N", ge=1)
     ray_address: str | None = setting(
@@ -303,8 +350,7 @@ def named_values(name: str, entries: list[str]) -> dict[str, str]:
     pairs = [entry.partition("=") for entry in entries]
     if not all(key and value for key, _, value in pairs):
         # The entry isn't shown: it may be a secret given by mistake.
-        shape = RunSettings.model_fields[name].json_schema_extra["metavar"]  # type: ignore[index]
-        raise InputError(f"{flag(name)} takes {shape}.")
+        raise InputError(f"{flag(name)} takes {RunSettings.declared(name)['metavar']}.")
     return {key: value for key, _, value in pairs}
 
 
@@ -327,17 +373,3 @@ class LLMChoice:
     def backend_key(self) -> tuple[str, str | None, bool]:
         """Equal for choices that one loaded back end serves."""
         return self.model, self.base_url, self.writes
-
-
-@dataclass(frozen=True)
-class Arm:
-    """One combination of the repeatable settings. What its attack doesn't use is None."""
-
-    name: str
-    attack: str
-    search: str
-    glyphs: str | None
-    guard_threshold: float | None
-    budget: int | None
-    defence: Defence
-    llm: LLMChoice | None

@@ -2,20 +2,53 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TypedDict
 
+from llmattack.records.manifest import Manifest
 from llmattack.records.rows import OUT_OF_BUDGET, UNLABELLED, Row
 from llmattack.statistics import wilson
 from llmattack.text import same_class
+
+
+class Summary(TypedDict):
+    """docs/run-folder.md explains these. A rate or a mean of nothing is None."""
+
+    rows: int
+    unfinished: int
+    attacked: int
+    succeeded: int
+    failed: int
+    untested: int
+    out_of_budget: int
+    skipped: int
+    unlabelled: int
+    errors: int
+    success_rate: float | None
+    success_interval: tuple[float, float] | None
+    mean_queries: float | None
+    mean_bodega_queries: float | None
+    mean_char_edits: float | None
+    mean_word_edits: float | None
+    edit_kinds: dict[str, int]
+    needed_lookalikes: int
+    defended: bool
+    clean_accuracy: float | None
+    undefended_accuracy: float | None
+    llm_calls: int
+    prompt_tokens: int
+    completion_tokens: int
+    unusable_reply_rate: float | None
+    guard_pass_rate: float | None
+    texts_sent: int
+    seconds: float
+    seconds_in: dict[str, float]
 
 
 def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def summarise(
-    manifest: Mapping[str, Any], rows: Iterable[Row], totals: Mapping[str, float]
-) -> dict[str, Any]:
+def summarise(manifest: Manifest, rows: Iterable[Row], totals: Mapping[str, float]) -> Summary:
     n: Counter[str] = Counter()
     usage: Counter[str] = Counter()
     kinds: Counter[str] = Counter()

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any
 
 from llmattack.errors import InputError, ModelError
-from llmattack.records.settings import RunSettings
+from llmattack.records.settings import VictimSettings
 from llmattack.victims.base import Prediction, Victim
 from llmattack.victims.head import Head
 
@@ -42,7 +42,7 @@ class BlackBox(Victim):
     The first answer fixes the classes, and later ones have to agree with it.
     """
 
-    def __init__(self, settings: RunSettings, names: Sequence[str] = ()) -> None:
+    def __init__(self, settings: VictimSettings, names: Sequence[str] = ()) -> None:
         self._settings = settings
         self._names = tuple(settings.labels or names)
         self._head: Head | None = None

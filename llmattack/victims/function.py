@@ -1,42 +1,15 @@
 """A Python function as the victim, given as itself or as file.py:function."""
 
-import importlib.util
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import redirect_stdout
-from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
-from llmattack.errors import InputError, ModelError, describe
+from llmattack.errors import InputError, ModelError
 from llmattack.records.data import label_text
-from llmattack.records.settings import RunSettings
+from llmattack.records.functions import to_stderr
+from llmattack.records.settings import VictimSettings
 from llmattack.text import FIELDS, Texts
 from llmattack.victims.answers import BlackBox, plain
 from llmattack.victims.base import Prediction
-
-
-def import_function(path: Path, name: str) -> Any:
-    spec = importlib.util.spec_from_file_location(f"llmattack_victim_{path.stem}", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.append(folder)  # so that it can import its neighbours
-    try:
-        with redirect_stdout(sys.stderr):  # stdout is for results
-            # Compiled afresh: Python's bytecode cache misses an edit made within the same second.
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
-        raise InputError(
-            f"{path} fails on import ({describe(error)}). Run it with python to see why."
-        ) from error
-    try:
-        return attrgetter(name)(module)
-    except AttributeError:
-        found = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
-        raise InputError(
-            f"{path} has no {name!r}. After the colon, name one of: {', '.join(found)}."
-        ) from None
 
 
 def _class_names(function: Any) -> list[str]:
@@ -47,7 +20,7 @@ def _class_names(function: Any) -> list[str]:
     return [label_text(name) or "" for name in plain(names)]
 
 
-def _independent_labels(target: Any, name: str, settings: RunSettings) -> Any:
+def _independent_labels(target: Any, name: str, settings: VictimSettings) -> Any:
     """A `transformers` pipeline gives only its best label. Of independent ones, that is no decision."""
     config = getattr(getattr(target, "model", None), "config", None)
     if getattr(target, "task", None) not in ("text-classification", "sentiment-analysis") or config is None:
@@ -74,7 +47,7 @@ def _independent_labels(target: Any, name: str, settings: RunSettings) -> Any:
 
 
 class FunctionVictim(BlackBox):
-    def __init__(self, target: Any, name: str, settings: RunSettings) -> None:
+    def __init__(self, target: Any, name: str, settings: VictimSettings) -> None:
         target = _independent_labels(target, name, settings)
         function: Callable[[list[Any]], Any] = target
         for method in ("predict", "predict_proba"):  # the later one wins
@@ -98,7 +71,7 @@ class FunctionVictim(BlackBox):
     def _call(self, batch: Sequence[Texts]) -> list[Prediction | Exception]:
         """Halve a batch that raises, so that one bad text costs only its own row."""
         try:
-            with redirect_stdout(sys.stderr):
+            with to_stderr():
                 answers = plain(self._function([texts if len(texts) == 2 else texts[0] for texts in batch]))
                 if isinstance(answers, Iterator):
                     answers = list(answers)

@@ -8,7 +8,7 @@ from typing import Any
 from llmattack.errors import ModelError, OutageError
 from llmattack.network.loop import finish
 from llmattack.records.files import public_url
-from llmattack.records.settings import RunSettings, named_values
+from llmattack.records.settings import VictimSettings, named_values
 from llmattack.text import Texts
 from llmattack.victims.answers import BlackBox
 from llmattack.victims.base import Prediction
@@ -22,7 +22,7 @@ Shape = Toolkit | TEI | Configured
 class HttpVictim(BlackBox):
     remote = True
 
-    def __init__(self, source: Path | str, settings: RunSettings) -> None:
+    def __init__(self, source: Path | str, settings: VictimSettings) -> None:
         super().__init__(settings)
         service = Configured.read(source) if isinstance(source, Path) else None
         url = service.url if service else str(source)

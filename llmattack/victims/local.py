@@ -17,7 +17,7 @@ from llmattack.inference.batching import Batcher, Encoding
 from llmattack.inference.encoder import Encoder, read, token_limit, tokenize
 from llmattack.inference.hardware import DTYPES, pick_device
 from llmattack.inference.patches import lower, skip_unread
-from llmattack.records.settings import RunSettings
+from llmattack.records.settings import VictimSettings
 from llmattack.text import Texts, encodable
 from llmattack.victims.base import Prediction, Victim
 from llmattack.victims.head import Head
@@ -33,7 +33,7 @@ def _twin(model: Any) -> Any:
     return copy.deepcopy(model, weights)
 
 
-def _head(config: Any, name: str, settings: RunSettings) -> Head:
+def _head(config: Any, name: str, settings: VictimSettings) -> Head:
     outputs = tuple(settings.labels or (config.id2label[index] for index in range(config.num_labels)))
     if len(outputs) != config.num_labels:
         raise InputError(f"--labels has {len(outputs)} names, and {name} has {config.num_labels} outputs.")
@@ -47,7 +47,7 @@ def _head(config: Any, name: str, settings: RunSettings) -> Head:
 
 class LocalVictim(Victim):
     def __init__(
-        self, model: Any, tokenizer: Any, provenance: dict[str, Any], settings: RunSettings, precision: str
+        self, model: Any, tokenizer: Any, provenance: dict[str, Any], settings: VictimSettings, precision: str
     ) -> None:
         self.provenance = provenance
         self._head = _head(model.config, provenance["name"], settings)
@@ -123,6 +123,6 @@ class LocalVictim(Victim):
         return tuple(map(cut, texts)) if self._tokenizer.is_fast else texts
 
 
-def from_hub(name: str, settings: RunSettings, precision: str) -> LocalVictim:
+def from_hub(name: str, settings: VictimSettings, precision: str) -> LocalVictim:
     model = hub.load_model(AutoModelForSequenceClassification, name)
     return LocalVictim(model, hub.load_tokenizer(name), hub.provenance(name), settings, precision)

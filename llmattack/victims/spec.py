@@ -9,9 +9,10 @@ from typing import Any, Literal
 from llmattack.errors import InputError
 from llmattack.network.urls import checked_url, has_scheme, resembles_url
 from llmattack.records.files import hash_path, public_url
-from llmattack.records.settings import RunSettings
+from llmattack.records.functions import import_function, source_file
+from llmattack.records.settings import VictimSettings
 from llmattack.victims.base import Victim
-from llmattack.victims.function import FunctionVictim, import_function
+from llmattack.victims.function import FunctionVictim
 
 Kind = Literal["object", "function", "url", "service", "bodega", "folder", "hub"]
 
@@ -35,14 +36,15 @@ class VictimSpec:
             url = checked_url(victim, "--victim names no file, and as a URL it")
             return cls("url", public_url(url), url)
         if file.endswith(".py"):
-            return cls("function", victim, attribute, _existing(file))
+            return cls("function", victim, attribute, source_file(file, "--victim"))
         path = Path(victim).expanduser()
         if path.suffix == ".py":
             raise InputError(f"Name the function too, as in --victim {victim}:predict.")
         if path.is_dir():
             return cls("folder", victim, str(path), path)
         if path.suffix in (".pth", ".pt", ".toml"):
-            return cls("service" if path.suffix == ".toml" else "bodega", victim, victim, _existing(victim))
+            kind: Kind = "service" if path.suffix == ".toml" else "bodega"
+            return cls(kind, victim, victim, source_file(victim, "--victim"))
         if path.exists():
             raise InputError(
                 f"{victim} is no kind of victim. Load it in a Python file, and give file.py:function."
@@ -59,7 +61,7 @@ class VictimSpec:
             return None
         return hash_path(self.path) + (f":{self.target}" if self.kind == "function" else "")
 
-    def load(self, settings: RunSettings, precision: str) -> Victim:
+    def load(self, settings: VictimSettings, precision: str) -> Victim:
         if self.kind == "object":
             return FunctionVictim(self.target, self.name, settings)
         if self.kind == "function":
@@ -82,10 +84,3 @@ def _is_mistyped_url(victim: str, file: str) -> bool:
     if any(os.path.exists(os.path.expanduser(name)) for name in (victim, file)):  # noqa: PTH110, PTH111 (never raise)
         return False
     return resembles_url(victim) or bool(re.search(r":\d+$", victim))
-
-
-def _existing(name: str) -> Path:
-    path = Path(name).expanduser()
-    if not path.is_file():
-        raise InputError(f"The victim's file {name} does not exist. Check the path in --victim.")
-    return path

@@ -12,7 +12,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification
 from llmattack.errors import InputError, describe
 from llmattack.inference import hub
 from llmattack.records.files import read_versioned, write_json
-from llmattack.records.settings import RunSettings
+from llmattack.records.settings import VictimSettings
 from llmattack.victims import bilstm
 from llmattack.victims.bilstm import BiLSTM
 from llmattack.victims.local import LocalVictim
@@ -97,7 +97,7 @@ def _load_bodega(path: Path) -> tuple[Any, Any]:
     return model, tokenizer
 
 
-def load(path: Path, settings: RunSettings, precision: str) -> LocalVictim:
+def load(path: Path, settings: VictimSettings, precision: str) -> LocalVictim:
     card: dict[str, Any] = {}
     if path.is_file():
         model, tokenizer = _load_bodega(path)

@@ -16,7 +16,7 @@ import urllib3.util
 from llmattack.errors import InputError, ModelError, OutageError
 from llmattack.network.client import OversizedReplyError, client_for, wait_for_scale_up, why_no_answer
 from llmattack.records.files import public_url
-from llmattack.records.settings import RunSettings
+from llmattack.records.settings import VictimSettings
 
 ResultT = TypeVar("ResultT")
 
@@ -64,7 +64,7 @@ def _retry_after(response: httpx.Response) -> float:
 class Transport:
     """A reply's body is never quoted: services echo headers in errors."""
 
-    def __init__(self, url: str, header_variables: Mapping[str, str], settings: RunSettings) -> None:
+    def __init__(self, url: str, header_variables: Mapping[str, str], settings: VictimSettings) -> None:
         self._shown = public_url(url)
         self._client = client_for(url, settings.timeout, _header_values(header_variables))
         for name, value in {

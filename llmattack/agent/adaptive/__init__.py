@@ -1,36 +1,62 @@
-"""The adaptive search: rank with real edits, try substitutes, then look-alikes, and prune what flips."""
+"""The adaptive search: rank with real edits, try the families in their order, and prune what flips."""
 
-from llmattack.agent.adaptive.climb import climb
+from llmattack.agent.adaptive.climb import climb, descend
 from llmattack.agent.adaptive.feedback import Feedback
-from llmattack.agent.adaptive.leads import important_words
 from llmattack.agent.adaptive.pruning import prune
-from llmattack.agent.adaptive.scatter import lookalikes_work, perturb_and_restore
+from llmattack.agent.adaptive.scatter import moves_the_victim, perturb_and_restore
 from llmattack.agent.adaptive.substitution import substitute
-from llmattack.agent.protocol import Steps, Target
-from llmattack.agent.recipe import Recipe
+from llmattack.agent.families import Family
+from llmattack.agent.protocol import Attempt, OutOfBudgetError, Steps
+from llmattack.agent.recipe import Recipe, Search
 
-_FIRST_WORDS = 6  # whose substitutes are tried before any look-alike counts
-_MOST_WORDS = 30
+_FIRST_PLACES = 6  # each costs a model's call, even on the rows that a later family flips
+_MOST_PLACES = 30  # all the words that matter in a sentence, and a bound on the calls for an article
 
 
-def adaptive(target: Target, recipe: Recipe) -> Steps[None]:
-    feedback = Feedback(target, recipe)
-    if not (yield from lookalikes_work(feedback)):
-        feedback.give_up_lookalikes()
-    if recipe.substituter:
-        words = yield from important_words(feedback, _FIRST_WORDS if feedback.has_lookalikes else _MOST_WORDS)
-        nearest = yield from substitute(feedback, words)
-        if nearest.verdict.flipped or not feedback.has_lookalikes:
+def _in_order(feedback: Feedback, families: list[Family]) -> Steps[None]:
+    # Each family but the last gets a short try of its own, before a flip that needs a later one counts.
+    for family in families[:-1]:
+        if not family.cheap:
+            yield from substitute(feedback, family, _FIRST_PLACES)
+        else:
+            with feedback.using([family]):
+                if feedback.has_scores:
+                    yield from descend(feedback, feedback.original)
+                else:
+                    yield from perturb_and_restore(feedback, briefly=True)
+                if feedback.needs_none_after(family):
+                    yield from prune(feedback)
+        if feedback.needs_none_after(family):
             return
-    if feedback.has_lookalikes:
-        if feedback.has_scores:
-            yield from climb(feedback, feedback.original)
-        if not feedback.best:
-            yield from perturb_and_restore(feedback)
-    if recipe.substituter and not feedback.best:
-        # Look-alikes mostly erase a signal, and substitutes can add one. Some rows need both.
-        nearest = yield from substitute(feedback, (yield from important_words(feedback, _MOST_WORDS)))
-        if not feedback.best and nearest.candidate.edits and feedback.has_scores:
-            yield from climb(feedback, nearest)
-    if feedback.best:
-        yield from prune(feedback, feedback.best)
+    # Then all the cheap ones together.
+    if feedback.cheap and feedback.has_scores:
+        yield from climb(feedback, feedback.original)
+    if feedback.cheap and not feedback.best:
+        yield from perturb_and_restore(feedback)
+    # Cheap edits mostly erase a signal, and the others can add one. Some rows need both.
+    for family in families:
+        if not (family.cheap or feedback.best):
+            nearest = yield from substitute(feedback, family, _MOST_PLACES)
+            if not feedback.best and nearest.candidate.edits and feedback.cheap and feedback.has_scores:
+                yield from climb(feedback, nearest)
+    yield from prune(feedback)
+
+
+def _adaptive(attempt: Attempt, recipe: Recipe) -> Steps[None]:
+    feedback, families = Feedback(attempt, recipe), []
+    try:
+        for family in recipe.families:
+            if not family.cheap or (yield from moves_the_victim(feedback, family)):
+                families.append(family)
+        feedback.cheap = [family for family in families if family.cheap]
+        # Only the cheapest flip is confirmed. If it doesn't hold, the search goes on from what it knows.
+        yield from _in_order(feedback, families)
+        while feedback.best and not (yield from feedback.confirm()):
+            yield from _in_order(feedback, families)
+    except OutOfBudgetError:
+        while feedback.best and not (yield from feedback.confirm()):
+            pass
+        raise
+
+
+ADAPTIVE = Search("adaptive", _adaptive, budget=1000, rough=True)

@@ -1,4 +1,4 @@
-"""Lowering the margin one look-alike at a time, and widening the choice when that stalls."""
+"""Lowering the margin one cheap edit at a time, and widening the choice when that stalls."""
 
 from collections.abc import Iterator
 
@@ -6,17 +6,18 @@ from llmattack.agent.adaptive.feedback import Feedback, margin
 from llmattack.agent.adaptive.leads import Leads
 from llmattack.agent.adaptive.pruning import prune
 from llmattack.agent.protocol import Steps, Trial
-from llmattack.text import HOMOGLYPH, Candidate, Word
+from llmattack.text import Candidate, Span
 
+# Each step spends about a dozen queries on the leads that are likeliest to stay the best.
 _REFRESHED = 4  # words that are measured again after each edit
 _REFINED = 2  # the best of them get more variants
-_VARIANTS = 4
-_DESCENTS = 2
-_STALE = 0.3  # the order is stale when gains shrink, and the best is below this share of the margin
-_RERANKED = 24
-_WIDER = 3
-_LEAST = 0.002  # a gain below this share of the margin is none
-_PROGRESS = 0.8
+_VARIANTS = 4  # enough to break a word into pieces in several ways, and to make it unknown
+_DESCENTS = 2  # into a long text's spans
+_STALE = 0.3  # when gains shrink, and the best is below this share of the margin, the order is stale
+_RERANKED = 24  # then: about all the words of a sentence
+_WIDER = 3  # and this many get more variants
+_LEAST = 0.002  # a gain below this share of the margin would take hundreds of edits to flip the row
+_PROGRESS = 0.8  # the margin has to fall to this share within the search's patience
 
 
 def _refine(feedback: Feedback, leads: Leads, words: int, variants: int) -> Steps[None]:
@@ -29,8 +30,9 @@ def _best_gain(leads: Leads) -> float:
     return max([0, *(lead.gain for lead in leads.fresh())])
 
 
-def _greedy(feedback: Feedback, start: Trial) -> Steps[Trial]:
-    leads = Leads(feedback, lambda word: next(iter(feedback.variants(word)), None), start, stop=True)
+def descend(feedback: Feedback, start: Trial) -> Steps[Trial]:
+    """Keep taking the best edit, until the text flips or nothing gains."""
+    leads = Leads(feedback, feedback.first_variants(), start, stop=True)
     yield from leads.open()
     last_gain = 0.0
     while True:
@@ -50,15 +52,15 @@ def _greedy(feedback: Feedback, start: Trial) -> Steps[Trial]:
         leads.take(leads.fresh()[0])
 
 
-def _neighbours(feedback: Feedback, current: Candidate, word: Word) -> Iterator[Candidate]:
-    """Every variant of a word, and for one that has a look-alike already, a second one or none."""
+def _neighbours(feedback: Feedback, current: Candidate, word: Span) -> Iterator[Candidate]:
+    """Every variant of a word, and for one that has a cheap edit already, a second one or none."""
     edit = current.edit_at(word)
-    if edit and edit.kind != HOMOGLYPH:
+    if edit and not feedback.is_cheap(edit):
         return
     yield from (current.plus(variant) for variant in feedback.variants(word))
     if edit:
         yield current.minus(edit)
-        yield from (current.plus(variant) for variant in feedback.variants(word, edit.new))
+        yield from (current.plus(variant) for variant in feedback.variants(word, edit))
 
 
 def _widen(feedback: Feedback, current: Trial) -> Steps[Trial]:
@@ -79,7 +81,7 @@ def _widen(feedback: Feedback, current: Trial) -> Steps[Trial]:
 
 
 def climb(feedback: Feedback, start: Trial) -> Steps[None]:
-    reached = yield from _greedy(feedback, start)
+    reached = yield from descend(feedback, start)
     if not reached.verdict.flipped and not feedback.best:
         reached = yield from _widen(feedback, reached)
     if reached.verdict.flipped:

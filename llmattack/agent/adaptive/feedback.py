@@ -1,45 +1,37 @@
-"""What one row's search has learnt from the victim, and its cheapest confirmed flip."""
+"""What one row's search has learnt from the victim, and its cheapest flip."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
-from rapidfuzz.distance import Levenshtein
-
-from llmattack.agent.protocol import Confirm, Steps, Target, Trial, Verdict, trials
+from llmattack.agent.families import Family
+from llmattack.agent.protocol import Attempt, Confirm, Steps, Trial, Verdict, trials
 from llmattack.agent.recipe import Recipe
-from llmattack.text import HOMOGLYPH, PROBE, Candidate, Edit, Word
+from llmattack.text import Candidate, Edit, Span, in_turn
 
 
 def margin(trial: Trial) -> float:
     return trial.verdict.margin
 
 
-def cost(candidate: Candidate) -> tuple[bool, int]:
-    """Lexical first: a result without look-alikes beats any with them. Then the fewer characters win."""
-    edits = candidate.edits
-    return any(e.kind == HOMOGLYPH for e in edits), sum(Levenshtein.distance(e.old, e.new) for e in edits)
-
-
 class Feedback:
-    """Asks about no candidate twice, and confirms each flip that beats the best so far.
+    """Asks about no candidate twice, and notes every flip, whichever part of the search comes upon it."""
 
-    So every query is also an attempt, whichever part of the search makes it.
-    """
-
-    def __init__(self, target: Target, recipe: Recipe) -> None:
-        self.target = target
+    def __init__(self, attempt: Attempt, recipe: Recipe) -> None:
+        self.attempt = attempt
         self.recipe = recipe
-        self.original = Trial(target.original, target.verdict)
-        self.words = [word for word in target.words if target.is_read(word)]
-        self.best: Trial | None = None
-        self.has_lookalikes = recipe.lookalikes is not None
-        self.has_scores = target.verdict.graded
+        self.original = Trial(attempt.original, attempt.verdict)
+        self.words = [word for word in attempt.words if attempt.is_read(word)]
+        self.cheap: list[Family] = []
+        """The cheap families in use."""
+        self.has_scores = attempt.verdict.graded
         """Whether the margin can guide the search. Scores that never move are labels."""
-        self.offered: dict[Word, list[Candidate]] = {}
-        """Each word's substitutes, once they have been asked for."""
-        self.gains: dict[Word, float] = {}
+        self.offered: dict[tuple[Family, Span], list[Candidate]] = {}
+        """The other families' candidates for each place, once they have been asked for."""
+        self.gains: dict[Span, float] = {}
         """The most that an edit of each word has lowered the margin."""
-        self._known: dict[tuple[Edit, ...], Verdict] = {(): target.verdict}
-        self._variants: dict[tuple[Word, str], list[Edit]] = {}
+        self._known: dict[tuple[Edit, ...], Verdict] = {(): attempt.verdict}
+        self._flips: list[tuple[tuple[int, int], Trial]] = []
+        self._variants: dict[tuple[str, Span, str], list[Edit]] = {}
 
     @property
     def queries(self) -> int:
@@ -48,31 +40,52 @@ class Feedback:
     @property
     def patience(self) -> int:
         """How many queries may go by without progress: a tenth of the budget, so more searches wider."""
-        return max(40, (self.target.arm.budget or 1000) // 10)
+        return max(40, (self.attempt.budget or 1000) // 10)
 
-    def give_up_lookalikes(self) -> None:
-        self.has_lookalikes = False
+    @property
+    def best(self) -> Trial | None:
+        return self._flips[0][1] if self._flips else None
 
-    def variants(self, word: Word, spelled: str | None = None) -> list[Edit]:
-        """The word, as it is `spelled` so far, with one more look-alike in it. The likeliest come first."""
-        if not (self.has_lookalikes and self.recipe.lookalikes):
-            return []
-        key = (word, spelled or word.text)
-        if key not in self._variants:
-            self._variants[key] = self.recipe.lookalikes.one_more(self.target, *key)
+    def needs_none_after(self, family: Family) -> bool:
+        """Whether there is a flip that does without the families after this one."""
+        return bool(self._flips) and self._flips[0][0][0] <= self.recipe.families.index(family)
+
+    @contextmanager
+    def using(self, families: list[Family]) -> Iterator[None]:
+        before, self.cheap = self.cheap, families
+        yield
+        self.cheap = before
+
+    def is_cheap(self, edit: Edit) -> bool:
+        return (family := self.recipe.family_of(edit)) is not None and family.cheap
+
+    def variants(self, word: Span, edited: Edit | None = None) -> list[Edit]:
+        """A word's cheap edits, from each family in turn. One that is `edited` gets one more of that kind."""
+        families = [family for family in self.cheap if not edited or family.kind == edited.kind]
+        each = [self._of(family, word, edited.new if edited else word.text) for family in families]
+        return each[0] if len(each) == 1 else list(in_turn(each))
+
+    def first_variants(self) -> dict[Span, Edit]:
+        return {word: variants[0] for word in self.words if (variants := self.variants(word))}
+
+    def _of(self, family: Family, word: Span, spelled: str) -> list[Edit]:
+        if (key := (family.kind, word, spelled)) not in self._variants:
+            self._variants[key] = [
+                word.becomes(new, family.kind) for new in family.variants(word.text, spelled)
+            ]
         return self._variants[key]
 
     def measure(self, candidates: Sequence[Candidate]) -> Steps[list[Trial]]:
         """Trials of all the candidates, in one batch."""
-        while new := list(
-            {each.edits: each for each in candidates if each.edits not in self._known}.values()
-        ):
-            found = yield from trials(new)
-            for trial in sorted(found, key=lambda trial: cost(trial.candidate)):
-                yield from self._learn(trial)
+        while new := {each.edits: each for each in candidates if each.edits not in self._known}:
+            for trial in (yield from trials(list(new.values()))):
+                self._known[trial.candidate.edits] = trial.verdict
+                if trial.verdict.flipped and trial.candidate.is_real:
+                    self._flips.append((self.recipe.cost(trial.candidate), trial))
+                    self._flips.sort(key=lambda flip: flip[0])
         return [Trial(each, self._known[each.edits]) for each in candidates]
 
-    def attempt(self, candidates: Iterable[Candidate]) -> Steps[list[Trial]]:
+    def until_flip(self, candidates: Iterable[Candidate]) -> Steps[list[Trial]]:
         """Trials of the candidates in order, up to the first that flips."""
         found: list[Trial] = []
         for candidate in candidates:
@@ -81,14 +94,9 @@ class Feedback:
                 break
         return found
 
-    def _learn(self, trial: Trial) -> Steps[None]:
-        candidate, verdict = trial
-        real = verdict.flipped and all(edit.kind != PROBE for edit in candidate.edits)
-        if real and (self.best is None or cost(candidate) < cost(self.best.candidate)):
-            if (yield Confirm(candidate)):
-                self.best = trial
-            else:  # at its own precision, the victim stays just on the right side
-                verdict = verdict._replace(
-                    flipped=False, margin=min(abs(verdict.margin), self.target.verdict.margin)
-                )
-        self._known[candidate.edits] = verdict
+    def confirm(self) -> Steps[bool]:
+        """Whether the cheapest flip counts. If not, it is from now on a miss, and a near one."""
+        _, (candidate, verdict) = self._flips.pop(0)
+        near = min(abs(verdict.margin), self.attempt.verdict.margin)
+        self._known[candidate.edits] = verdict._replace(flipped=False, margin=near)
+        return bool((yield Confirm(candidate)))

@@ -1,24 +1,24 @@
 """Which words matter, found with real edits. A long text is probed in spans, descending into the best."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from llmattack.agent.adaptive.feedback import Feedback, margin
 from llmattack.agent.adaptive.pruning import restore
+from llmattack.agent.families import Family
 from llmattack.agent.protocol import Steps, Trial
 from llmattack.lexicon import is_minor
-from llmattack.text import PROBE, Candidate, Edit, Word
+from llmattack.text import PROBE, Candidate, Edit, Span
 
 _SHORT_WORDS = 32  # up to this many words are probed one by one
-_SPANS = 8
-_SPAN_POWER = 0.5
+_SPANS = 8  # of a longer text: few enough that blanking one moves the score
 
 
 @dataclass(eq=False)
 class Lead:
     """A word or a span, and how far an edit of it lowered the margin when it was last tried."""
 
-    words: Sequence[Word]
+    words: Sequence[Span]
     edits: Sequence[Edit]
     """The best found so far."""
     gain: float = 0.0
@@ -30,21 +30,17 @@ class Lead:
     @property
     def promise(self) -> float:
         """A guess at its best word's gain: between the whole span's and an even share of that."""
-        return float(self.gain / len(self.words) ** _SPAN_POWER)
+        return float(self.gain / len(self.words) ** 0.5)
 
 
 class Leads:
-    def __init__(
-        self, feedback: Feedback, probe: Callable[[Word], Edit | None], base: Trial, stop: bool
-    ) -> None:
+    def __init__(self, feedback: Feedback, probes: Mapping[Span, Edit], base: Trial, stop: bool) -> None:
         """With `stop`, probing ends at the first flip by a single word."""
         self._feedback = feedback
         self._stop = stop
         self.base = base
         self.flip: Trial | None = None
-        self._probes = {
-            w: edit for w in feedback.words if not base.candidate.edit_at(w) and (edit := probe(w))
-        }
+        self._probes = {word: edit for word, edit in probes.items() if not base.candidate.edit_at(word)}
         self._leads: list[Lead] = []
         words = list(self._probes)
         major = [word for word in words if not is_minor(word.text)]
@@ -92,7 +88,7 @@ class Leads:
             if trial.verdict.flipped and len(edits) == 1:
                 self.flip = trial
 
-    def _add(self, spans: Sequence[Sequence[Word]]) -> Steps[list[Lead]]:
+    def _add(self, spans: Sequence[Sequence[Span]]) -> Steps[list[Lead]]:
         leads = [Lead(span, [self._probes[word] for word in span]) for span in spans]
         if not self._stop:  # one batch
             yield from self._feedback.measure([self.base.candidate.plus(*lead.edits) for lead in leads])
@@ -129,30 +125,28 @@ class Leads:
                 yield from self.try_edits(lead, [lead.edits])
 
 
-def important_words(feedback: Feedback, count: int) -> Steps[list[Word]]:
-    """The most important of the words that the recipe has substitutes for."""
-    target, recipe = feedback.target, feedback.recipe
-    wanted = {word for word in feedback.words if recipe.replaceable(target, word)}
-
-    def probe(word: Word) -> Edit | None:
-        blank = word.becomes("", PROBE) if word in wanted else None
-        return next(iter(feedback.variants(word)), blank)
+def important_places(feedback: Feedback, family: Family, count: int) -> Steps[list[Span]]:
+    """The most important of a family's places. They are probed with cheap edits, or else taken out."""
+    attempt = feedback.attempt
+    wanted = set(filter(attempt.is_read, family.places(attempt)))
+    probes = {place: place.becomes("", PROBE) for place in wanted}
+    probes |= feedback.first_variants() if wanted <= set(feedback.words) else {}
+    probes = dict(sorted(probes.items()))
 
     if not feedback.has_scores:
         # The words that a flip can't do without come first, and then the longest.
-        probes = [edit for word in feedback.words if (edit := probe(word))]
-        (everything,) = yield from feedback.measure([target.original.plus(*probes)])
+        (everything,) = yield from feedback.measure([attempt.original.plus(*probes.values())])
         needed = (
             (yield from restore(feedback, everything)).candidate
             if everything.verdict.flipped
-            else target.original
+            else attempt.original
         )
         return sorted(wanted, key=lambda word: (not needed.edit_at(word), -len(word.text), word))[:count]
 
-    leads = Leads(feedback, probe, feedback.original, stop=False)
+    leads = Leads(feedback, probes, feedback.original, stop=False)
     yield from leads.open()
 
-    def found() -> list[Word]:
+    def found() -> list[Span]:
         return [lead.words[0] for lead in leads.words() if lead.words[0] in wanted]
 
     for _ in range(2 * count):

@@ -1,23 +1,23 @@
 """Taking back the edits that a flip doesn't need."""
 
 from collections.abc import Sequence
-from itertools import chain, zip_longest
 
 from llmattack.agent.adaptive.feedback import Feedback, margin
 from llmattack.agent.protocol import Steps, Trial
 from llmattack.lexicon import is_minor
-from llmattack.text import HOMOGLYPH, Edit, Word
+from llmattack.text import Edit, Span, in_turn
 
-_ONE_BY_ONE = 12
-_RESPELLINGS = 12
-_NEWCOMERS = 16
-_EXCHANGES = 3
+_ONE_BY_ONE = 12  # with more edits than this, halving takes fewer queries
+# Doing with one edit fewer may cost about what finding the flip did.
+_RESPELLINGS = 12  # other variants of the edited words
+_NEWCOMERS = 16  # unedited words that are probed
+_EXCHANGES = 3  # the best of those, which are tried in each edit's place
 
 
 def _without(feedback: Feedback, flip: Trial, edits: Sequence[Edit]) -> Steps[Trial | None]:
     smaller = [flip.candidate.minus(*edits)]
-    if any(edit.kind != HOMOGLYPH for edit in edits):  # the guard passed the substitutes only together
-        smaller = yield from feedback.recipe.allowed(feedback.target, smaller)
+    if not all(map(feedback.is_cheap, edits)):  # the checks passed the others only together
+        smaller = yield from feedback.recipe.allowed(feedback.attempt, smaller)
     return next(iter((yield from feedback.measure(smaller))), None)
 
 
@@ -36,17 +36,11 @@ def restore(feedback: Feedback, flip: Trial) -> Steps[Trial]:
         size = -(-size // 2)
 
 
-def _word(edit: Edit) -> Word:
-    return Word(edit.field, edit.start, edit.end, edit.old)
-
-
 def _respell(feedback: Feedback, current: Trial, limit: int) -> Steps[Trial]:
     """Try other variants of the edited words, each word in turn."""
-    edits = [edit for edit in current.candidate.edits if edit.kind == HOMOGLYPH]
+    edits = filter(feedback.is_cheap, current.candidate.edits)
     stop = feedback.queries + limit
-    for variant in filter(
-        None, chain.from_iterable(zip_longest(*(feedback.variants(_word(e)) for e in edits)))
-    ):
+    for variant in in_turn(feedback.variants(Span(*edit[:4])) for edit in edits):
         if current.verdict.flipped or feedback.queries >= stop:
             break
         current = min(current, *(yield from feedback.measure([current.candidate.plus(variant)])), key=margin)
@@ -61,13 +55,12 @@ def _exchange(feedback: Feedback, current: Trial, dropped: Edit) -> Steps[Trial]
     )
     probes = [feedback.variants(word)[0] for word in free[:_NEWCOMERS]]
     added = yield from feedback.measure([current.candidate.plus(probe) for probe in probes])
-    for trial, probe in sorted(zip(added, probes, strict=True), key=lambda pair: margin(pair[0]))[
-        :_EXCHANGES
-    ]:
+    ranked = sorted(zip(added, probes, strict=True), key=lambda pair: margin(pair[0]))
+    for trial, probe in ranked[:_EXCHANGES]:
         if not trial.verdict.flipped:
             break
-        leaving = [edit for edit in current.candidate.edits if edit.kind == HOMOGLYPH]
-        found = yield from feedback.attempt(current.candidate.plus(probe).minus(edit) for edit in leaving)
+        leaving = filter(feedback.is_cheap, current.candidate.edits)
+        found = yield from feedback.until_flip(current.candidate.plus(probe).minus(edit) for edit in leaving)
         current = min([current, *found], key=margin)
         if current.verdict.flipped:
             break
@@ -78,7 +71,7 @@ def _one_fewer(feedback: Feedback, flip: Trial) -> Steps[Trial | None]:
     """Drop the least needed edit, and see whether better choices for the others make up for it."""
     options = []
     for edit in flip.candidate.edits:
-        if edit.kind == HOMOGLYPH and (trial := (yield from _without(feedback, flip, [edit]))):
+        if feedback.is_cheap(edit) and (trial := (yield from _without(feedback, flip, [edit]))):
             options.append((trial, edit))
     if not options:
         return None
@@ -90,9 +83,9 @@ def _one_fewer(feedback: Feedback, flip: Trial) -> Steps[Trial | None]:
     return current if current.verdict.flipped else None
 
 
-def prune(feedback: Feedback, flip: Trial) -> Steps[None]:
-    """Feedback keeps whichever flip is cheapest."""
-    smaller: Trial | None = flip
+def prune(feedback: Feedback, flip: Trial | None = None) -> Steps[None]:
+    """Prune this flip, or else the best. Feedback keeps whichever is cheapest."""
+    smaller = flip or feedback.best
     while smaller:
         flip = yield from restore(feedback, smaller)
         smaller = (yield from _one_fewer(feedback, flip)) if feedback.has_scores else None

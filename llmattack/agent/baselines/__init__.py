@@ -1,1 +1,20 @@
-"""The known attacks, each written from its paper. docs/bodega.md lists where they differ from it."""
+"""The known attacks, each written from its paper, whose numbers these are. See docs/bodega.md."""
+
+from collections.abc import Iterable
+
+from llmattack.agent.families import Family
+from llmattack.agent.protocol import Attempt
+from llmattack.lexicon import is_minor
+from llmattack.text import Edit, Span, match_case
+
+
+class Substitutes(Family):
+    """Other words in the place of those that carry meaning."""
+
+    kind, tries = "substitute", "other words"
+
+    def places(self, attempt: Attempt) -> list[Span]:
+        return [word for word in super().places(attempt) if not is_minor(word.text)]
+
+    def edits(self, word: Span, substitutes: Iterable[str]) -> list[Edit]:
+        return [word.becomes(match_case(word.text, each), self.kind) for each in substitutes]

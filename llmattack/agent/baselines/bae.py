@@ -1,36 +1,45 @@
 """BAE-R/I (Garg and Ramakrishnan, 2020): BERT fills a mask in a word's place, or to its left or right."""
 
+from llmattack.agent.baselines import Substitutes
 from llmattack.agent.baselines.bert import Gap, bert
-from llmattack.agent.baselines.similarity import Similar, similarity
-from llmattack.agent.protocol import Ask, Steps, Target
+from llmattack.agent.baselines.similarity import Similar
+from llmattack.agent.greedy import PAPER
+from llmattack.agent.protocol import Ask, Attempt, Steps, ask
 from llmattack.agent.ranking import Occlusion, probability
-from llmattack.agent.recipe import Recipe, content_word
+from llmattack.agent.recipe import Recipe
 from llmattack.lexicon import FUNCTION_WORDS, same_part_of_speech
-from llmattack.text import SUBSTITUTE, Candidate, Context, Word, match_case
+from llmattack.text import Candidate, Context, Edit, Span
 
 _CANDIDATES = 50
-_INSERTION = "insertion"
 
 
-def fillings(target: Target, current: Candidate, word: Word) -> Steps[list[Candidate]]:
-    before, text, after = current.context(word)
-    gaps = [(before, after), (before, f" {text}{after}"), (f"{before}{text} ", after)]
-    instead, left, right = yield Ask(bert, [Gap(Context(one, "", other), _CANDIDATES) for one, other in gaps])
-    replacements = [each for each in instead if each != text.lower() and same_part_of_speech(text, each)]
-    edits = [
-        *(word.becomes(match_case(text, each), SUBSTITUTE) for each in replacements),
-        *(word.becomes(f"{each} {text}", _INSERTION) for each in left),
-        *(word.becomes(f"{text} {each}", _INSERTION) for each in right),
-    ]
-    return [current.plus(edit) for edit in edits]
+class _Replacements(Substitutes):
+    services = (bert,)
+
+    def propose(self, attempt: Attempt, current: Candidate, place: Span) -> Steps[list[Edit]]:
+        found = yield from ask(bert, Gap(current.context(place)._replace(word=""), _CANDIDATES))
+        word = place.text
+        return self.edits(
+            place, (new for new in found if new != word.lower() and same_part_of_speech(word, new))
+        )
+
+
+class _Insertions(Substitutes):
+    kind, services = "insertion", (bert,)
+
+    def propose(self, attempt: Attempt, current: Candidate, place: Span) -> Steps[list[Edit]]:
+        before, word, after = current.context(place)
+        gaps = [Context(before, "", f" {word}{after}"), Context(f"{before}{word} ", "", after)]
+        left, right = yield Ask(bert, [Gap(gap, _CANDIDATES) for gap in gaps])
+        longer = [f"{each} {word}" for each in left] + [f"{word} {each}" for each in right]
+        return [place.becomes(each, self.kind) for each in longer]
 
 
 BAE = Recipe(
+    (_Replacements(), _Insertions()),
+    PAPER,
+    checks=(Similar(0.8),),
     ranking=Occlusion("", probability, top=None, skip=FUNCTION_WORDS),
-    substituter=fillings,
-    replaceable=content_word,
-    guard=Similar(0.8),
-    services=(bert, similarity),
     measure=probability,
     must_improve=True,
 )

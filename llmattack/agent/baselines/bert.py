@@ -12,9 +12,7 @@ if TYPE_CHECKING:
     from llmattack.inference.masked import MaskedModel
 
 NAME = "google-bert/bert-base-uncased"
-_PIECES = 4
-_PER_PIECE = 4
-_COMBINATIONS = 64
+_PIECES, _PER_PIECE, _COMBINATIONS = 4, 4, 64  # each combination of a word's pieces costs a forward pass
 
 
 class Gap(NamedTuple):
@@ -59,4 +57,4 @@ def bert(setup: Setup) -> Service:
     from llmattack.inference.masked import MaskedModel
 
     model = MaskedModel(NAME, setup.device, "full", side=64)
-    return Service(partial(_fillers, model), {"masked model": model.provenance})
+    return Service("bert", partial(_fillers, model), {"masked model": model.provenance})

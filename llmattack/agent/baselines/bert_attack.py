@@ -1,28 +1,31 @@
 """BERT-Attack (Li, Ma, Guo, Xue and Qiu, 2020): what BERT predicts for a word that it can see."""
 
+from llmattack.agent.baselines import Substitutes
 from llmattack.agent.baselines.bert import Gap, bert
-from llmattack.agent.protocol import Steps, Target, ask
+from llmattack.agent.greedy import PAPER
+from llmattack.agent.protocol import Attempt, Steps, ask
 from llmattack.agent.ranking import Occlusion, probability
-from llmattack.agent.recipe import Recipe, content_word
+from llmattack.agent.recipe import Recipe
 from llmattack.lexicon import FUNCTION_WORDS
-from llmattack.text import SUBSTITUTE, Candidate, Word, match_case
+from llmattack.text import Candidate, Edit, Span
 
 _CANDIDATES = 48
 _MOST_CHANGED = 0.4
 
 
-def predictions(target: Target, current: Candidate, word: Word) -> Steps[list[Candidate]]:
-    found = yield from ask(bert, Gap(target.original.context(word), _CANDIDATES))
-    return [current.plus(word.becomes(match_case(word.text, each), SUBSTITUTE)) for each in found]
+class _Predictions(Substitutes):
+    services = (bert,)
+
+    def propose(self, attempt: Attempt, current: Candidate, place: Span) -> Steps[list[Edit]]:
+        return self.edits(place, (yield from ask(bert, Gap(attempt.original.context(place), _CANDIDATES))))
 
 
 BERT_ATTACK = Recipe(
-    ranking=Occlusion(top=None, skip=FUNCTION_WORDS),
-    substituter=predictions,
-    replaceable=content_word,
+    (_Predictions(),),
+    PAPER,
     # Its authors stop once the share has been passed, so the last edit may pass it.
-    within_cap=lambda target, candidate: len(candidate.edits) - 1 <= _MOST_CHANGED * len(target.words),
-    services=(bert,),
+    within_cap=lambda attempt, candidate: len(candidate.edits) - 1 <= _MOST_CHANGED * len(attempt.words),
+    ranking=Occlusion(top=None, skip=FUNCTION_WORDS),
     measure=probability,
     must_improve=True,
 )

@@ -5,13 +5,15 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from llmattack.agent.protocol import Service, Setup, Steps, Target, ask, trials
+from llmattack.agent.baselines import Substitutes
+from llmattack.agent.greedy import PAPER
+from llmattack.agent.protocol import Attempt, Service, Setup, Steps, ask, trials
 from llmattack.agent.ranking import probability, shortlist
 from llmattack.agent.recipe import Recipe
 from llmattack.errors import InputError
-from llmattack.lexicon import is_minor, lemmas
+from llmattack.lexicon import lemmas
 from llmattack.records.lines import numbered_lines
-from llmattack.text import PROBE, SUBSTITUTE, Candidate, Word, match_case
+from llmattack.text import PROBE, Candidate, Edit, Span
 
 
 def wordnet(setup: Setup) -> Service:
@@ -35,34 +37,29 @@ def wordnet(setup: Setup) -> Service:
         stems = [word, *(stem for each in lemmas(word).values() for stem in each)]
         return sorted(set().union(*(synonyms.get(stem, ()) for stem in stems)) - {word})
 
-    return Service(
-        lambda words: list(map(look_up, words)), {"wordnet": {"name": "WordNet", "revision": None}}
-    )
+    models = {"wordnet": {"name": "WordNet", "revision": None}}
+    return Service("wordnet", lambda words: list(map(look_up, words)), models)
 
 
-def weighted_saliency(target: Target) -> Steps[list[Word]]:
-    original, start, weights = target.original, target.verdict.probability, {}
-    best_edits = target.memory[wordnet] = {}
-    for word in (yield from shortlist(target, [word for word in target.words if not is_minor(word.text)])):
-        found = yield from ask(wordnet, word.text.lower())
-        edits = [word.becomes(match_case(word.text, each), SUBSTITUTE) for each in found]
-        if edits:
-            (hidden,) = yield from trials([original.plus(word.becomes("[UNK]", PROBE))])
-            tried = yield from trials([original.plus(edit) for edit in edits])
-            best = min(tried, key=lambda trial: trial.verdict.probability)
-            best_edits[word] = best.candidate.edits
-            # The softmax's denominator is the same for every word.
-            weights[word] = math.exp(start - hidden.verdict.probability) * (start - best.verdict.probability)
-    return sorted(weights, key=weights.__getitem__, reverse=True)
+class _BestSynonyms(Substitutes):
+    services, resources = (wordnet,), ("wordnet",)
+
+    def weighted_saliency(self, attempt: Attempt) -> Steps[list[Span]]:
+        original, start, weights = attempt.original, attempt.verdict.probability, {}
+        best_edits = attempt.memory[wordnet] = {}
+        for word in (yield from shortlist(attempt, self.places(attempt))):
+            if edits := self.edits(word, (yield from ask(wordnet, word.text.lower()))):
+                (hidden,) = yield from trials([original.plus(word.becomes("[UNK]", PROBE))])
+                tried = yield from trials([original.plus(edit) for edit in edits])
+                best_edits[word], best = min(tried, key=lambda trial: trial.verdict.probability)
+                # The softmax's denominator is the same for every word.
+                weights[word] = math.exp(start - hidden.verdict.probability) * (start - best.probability)
+        return sorted(weights, key=weights.__getitem__, reverse=True)
+
+    def propose(self, attempt: Attempt, current: Candidate, place: Span) -> Steps[list[Edit]]:
+        if wordnet not in attempt.memory:  # another search has ranked the words
+            yield from self.weighted_saliency(attempt)
+        return list(attempt.memory[wordnet].get(place, attempt.original).edits)
 
 
-def best_synonym(target: Target, current: Candidate, word: Word) -> Steps[list[Candidate]]:
-    if wordnet not in target.memory:  # another search has ranked the words
-        yield from weighted_saliency(target)
-    edits = target.memory[wordnet].get(word)
-    return [current.plus(*edits)] if edits else []
-
-
-PWWS = Recipe(
-    weighted_saliency, best_synonym, services=(wordnet,), resources=("wordnet",), measure=probability
-)
+PWWS = Recipe((_BestSynonyms(),), PAPER, ranking=_BestSynonyms().weighted_saliency, measure=probability)

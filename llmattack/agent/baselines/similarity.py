@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from llmattack.agent.protocol import Ask, Service, Setup, Steps, Target
+from llmattack.agent.checks import Check, Ruling
+from llmattack.agent.protocol import Ask, Attempt, Service, Setup, Steps
 from llmattack.text import Candidate, window
 
 
@@ -12,23 +13,24 @@ def similarity(setup: Setup) -> Service:
     from llmattack.inference.embedder import Embedder
 
     embedder = Embedder(setup.device)
-    return Service(embedder.cosines, {"similarity": embedder.provenance})
+    return Service("similarity", embedder.cosines, {"similarity": embedder.provenance})
 
 
 @dataclass(frozen=True)
-class Similar:
-    """The most similar candidates come first, so the first flip is the most similar one."""
+class Similar(Check):
+    """It vouches for nothing. The most similar come first, so the first flip is the most similar one."""
 
     least: float
+    services = (similarity,)
 
-    def __call__(self, target: Target, candidates: Sequence[Candidate]) -> Steps[list[Candidate]]:
+    def __call__(self, attempt: Attempt, candidates: Sequence[Candidate]) -> Steps[list[Ruling]]:
         def passages(candidate: Candidate) -> tuple[str, str]:
             spans = dict.fromkeys(
                 (edit.field, *window(candidate.source(edit.field), edit.start, edit.end))
                 for edit in candidate.edits
                 if edit not in settled
             )
-            return " ".join(target.original.passage(*span) for span in spans), " ".join(
+            return " ".join(attempt.original.passage(*span) for span in spans), " ".join(
                 candidate.passage(*span) for span in spans
             )
 
@@ -39,5 +41,6 @@ class Similar:
             else ()
         )
         cosines = yield Ask(similarity, list(map(passages, candidates)))
-        ranked = sorted(zip(cosines, candidates, strict=True), key=lambda pair: -pair[0])
-        return [candidate for cosine, candidate in ranked if cosine >= self.least]
+        return [
+            Ruling(order=-each, refusal="it is too unlike" if each < self.least else None) for each in cosines
+        ]

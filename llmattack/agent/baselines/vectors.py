@@ -59,4 +59,4 @@ def vectors(setup: Setup) -> Service:
             :_NEIGHBOURS
         ]
 
-    return Service(lambda asked: list(map(nearest, asked)), {"word vectors": provenance})
+    return Service("vectors", lambda asked: list(map(nearest, asked)), {"word vectors": provenance})

@@ -1,40 +1,74 @@
-"""The meaning guard: rules first, and then a score from several models."""
+"""The meaning guard: a chain of checks, the cheap ones first. Each abstains on edits that it doesn't know."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from llmattack.agent.checks import Check, Ruling
+from llmattack.agent.glyphs import strict
 from llmattack.agent.guard import rules
-from llmattack.agent.guard.rewrites import Question, Rewrite, has_right_article, rewrites_of
-from llmattack.agent.protocol import Service, Setup, Steps, Target, ask
-from llmattack.text import Candidate, Word
+from llmattack.agent.guard.swaps import Question, changed_sentences, has_right_article, is_word_for_word
+from llmattack.agent.protocol import Attempt, Service, Setup, Steps, ask
+from llmattack.text import SYNONYM, Candidate, Edit
 
 _BEST = 2  # of a word's substitutes. Those further down flip more rows, mostly by changing the meaning.
 
 
-def guard(setup: Setup) -> Service:
+def guard_models(setup: Setup) -> Service:
     """Answers a Question with the places of the options that pass, the best first."""
-    from llmattack.agent.guard.judge import Judge
+    from llmattack.agent.guard.scorer import Scorer
 
-    judge = Judge(setup.device, setup.precision)
-    return Service(judge, judge.models)
-
-
-def obeys_rules(rewrite: Rewrite) -> bool:
-    words = {(old.word.lower(), new.word.lower()) for old, new in rewrite.swaps}
-    if len({new for _, new in words}) < len(words):  # two words would become one
-        return False
-    return all(rules.obeys(old, new.word) and has_right_article(new) for old, new in rewrite.swaps)
+    loaded = Scorer(setup.device, setup.precision)
+    return Service("guard", loaded, loaded.models)
 
 
-def replaceable(target: Target, word: Word) -> bool:
-    """Saves asking the LLM about a word whose substitutes the rules would all refuse."""
-    return target.arm.guard_threshold is None or rules.is_open(target.original.context(word))
+def _synonyms(candidate: Candidate) -> frozenset[Edit]:
+    return frozenset(edit for edit in candidate.edits if edit.kind == SYNONYM)
 
 
-def keeping_meaning(target: Target, candidates: Sequence[Candidate]) -> Steps[list[Candidate]]:
-    threshold = target.arm.guard_threshold
-    if threshold is None:
-        return list(candidates)
-    rewritten = zip(candidates, map(rewrites_of, candidates), strict=True)
-    lawful = [(candidate, own) for candidate, own in rewritten if all(map(obeys_rules, own))]
-    places = (yield from ask(guard, Question([own for _, own in lawful], threshold, _BEST))) if lawful else []
-    return [lawful[place][0] for place in places]
+class SameLook(Check):
+    """Vouches for edits that change only letters, into ones that look the same."""
+
+    def rule(self, candidate: Candidate) -> Ruling:
+        def unseen(edit: Edit) -> bool:
+            pairs = zip(edit.old, edit.new, strict=True)
+            return len(edit.old) == len(edit.new) and all(
+                old == new or new in strict(old) for old, new in pairs
+            )
+
+        return Ruling(frozenset(filter(unseen, candidate.edits)))
+
+
+class WordRules(Check):
+    """Refuses the substitutes that no score may let through."""
+
+    def rule(self, candidate: Candidate) -> Ruling:
+        if not all(map(is_word_for_word, _synonyms(candidate))):
+            return Ruling(refusal="it is not one word for one")
+        for sentence in changed_sentences(candidate):
+            words = {(old.word.lower(), new.word.lower()) for old, new in sentence.swaps}
+            if len({new for _, new in words}) < len(words):
+                return Ruling(refusal="two words would become one")
+            for old, new in sentence.swaps:
+                if fault := rules.fault(old, new.word) or (not has_right_article(new) and "a or an is wrong"):
+                    return Ruling(refusal=fault)
+        return Ruling()
+
+
+@dataclass(frozen=True)
+class SameSense(Check):
+    """Vouches for the substitutes of the best few candidates whose score reaches the threshold."""
+
+    threshold: float
+    services = (guard_models,)
+
+    def __call__(self, attempt: Attempt, candidates: Sequence[Candidate]) -> Steps[list[Ruling]]:
+        judged = [each for each in candidates if _synonyms(each)]
+        question = Question(list(map(changed_sentences, judged)), self.threshold, _BEST)
+        rulings = dict.fromkeys(judged, Ruling(refusal="its score is too low, or others' are higher"))
+        for order, place in enumerate((yield from ask(guard_models, question)) if judged else ()):
+            rulings[judged[place]] = Ruling(_synonyms(judged[place]), order=order)
+        return [rulings.get(each, Ruling()) for each in candidates]
+
+
+def chain(threshold: float) -> tuple[Check, ...]:
+    return SameLook(), WordRules(), SameSense(threshold)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import torch
 
-from llmattack.agent.guard.rewrites import Swap
 from llmattack.agent.guard.rules import same_sense
+from llmattack.agent.guard.swaps import Swap
 from llmattack.inference.masked import MaskedModel, Slot
 from llmattack.lexicon import shared_tags, tags
 from llmattack.text import Context

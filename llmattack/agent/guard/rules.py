@@ -44,7 +44,7 @@ _SAME_SENSE = """hardly barely scarcely
     but yet"""
 _SENSE = {word: line for line, words in enumerate(_SAME_SENSE.splitlines()) for word in words.split()}
 
-_TONE_SHIFT = 2.0
+_TONE_SHIFT = 2.0  # on VADER's scale, from neutral to a word such as "good"
 
 _SENTENCE_START = regex.compile(r"(?:^|[.!?:~]\s)[\s\p{P}]*\Z")
 _PARTICLE = regex.compile(r"\s+(?:on|up|off|out|down|of|from)\b", regex.IGNORECASE)
@@ -89,14 +89,16 @@ def _same_tone(word: str, substitute: str) -> bool:
     return old * new >= 0 and abs(old - new) <= _TONE_SHIFT
 
 
-def obeys(context: Context, substitute: str) -> bool:
-    word = context.word
+def fault(context: Context, substitute: str) -> str | None:
+    """Why a substitute can't take a word's place, if it can't."""
+    before, word, after = context
     if not is_open(context) or not is_open(context._replace(word=substitute)):
-        return False
-    if substitute.lower() in regex.findall(r"\w+", context.before.lower())[-2:]:  # "tired and tired"
-        return False
-    if substitute.lower() in regex.findall(r"\w+", context.after.lower())[:2]:
-        return False
+        return "it is a name, a number or a fixed word"
+    neighbours = regex.findall(r"\w+", before.lower())[-2:] + regex.findall(r"\w+", after.lower())[:2]
+    if substitute.lower() in neighbours:  # "tired and tired"
+        return "it repeats a neighbour"
     if word.lower() in _SENSE or substitute.lower() in _SENSE:
-        return same_sense(word, substitute)
-    return bool(shared_tags(word, substitute)) and _same_tone(word, substitute)
+        return None if same_sense(word, substitute) else "the negation, quantity or degree changes"
+    if not shared_tags(word, substitute):
+        return "the word's form changes"
+    return None if _same_tone(word, substitute) else "the tone changes"

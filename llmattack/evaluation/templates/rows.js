@@ -17,12 +17,15 @@ function node(tag, className, ...children) {
 const editsOf = (arm) => (arm.texts ?? []).flat().filter((part) => typeof part !== "string");
 
 function drawEdit(edit) {
-  if (!edit.glyphs) return node("span", "", node("del", "", edit.old), node("ins", "", edit.new));
   const letters = Array.from(edit.new, (letter, place) => {
     if (!edit.glyphs[place]) return letter;
     return Object.assign(node("mark", "", letter), { title: edit.glyphs[place] });
   });
-  return node("ins", "", ...letters);
+  const added = Object.assign(node("ins", "", ...letters), { title: edit.kind });
+  // Where only marked letters differ, the old word would look the same.
+  const old = Array.from(edit.old);
+  const alike = old.length === letters.length && letters.every((each, place) => edit.glyphs[place] || each === old[place]);
+  return alike || !edit.old ? added : node("span", "", node("del", "", edit.old), added);
 }
 
 // Long untouched stretches are shortened. The whole text stands in the column beside them.
@@ -33,7 +36,7 @@ function drawOutcome(arm) {
   const queries = arm.queries === null ? "" : ` · ${arm.queries} ${arm.queries === 1 ? "query" : "queries"}`;
   const texts = (arm.texts ?? []).map((parts) =>
     node("div", "text", ...parts.map((part) => (typeof part === "string" ? shorten(part) : drawEdit(part)))));
-  const glyphs = new Set(editsOf(arm).flatMap((edit) => edit.glyphs ?? []).filter(Boolean));
+  const glyphs = new Set(editsOf(arm).flatMap((edit) => Object.values(edit.glyphs)));
   const status = node("div", "", node("span", `status ${arm.status}`, STATUS[arm.status]), node("small", "", detail + queries));
   return node("td", "", ...texts, status, ...Array.from(glyphs, (name) => node("div", "glyph", name)));
 }
@@ -55,8 +58,8 @@ function draw() {
 
 const FILTERS = {
   all: () => true,
-  words: (row) => row.arms.some((arm) => arm.texts && editsOf(arm).every((edit) => !edit.glyphs)),
-  glyphs: (row) => row.arms.some((arm) => editsOf(arm).some((edit) => edit.glyphs)),
+  words: (row) => row.arms.some((arm) => arm.texts && editsOf(arm).every((edit) => edit.kind !== "homoglyph")),
+  glyphs: (row) => row.arms.some((arm) => editsOf(arm).some((edit) => edit.kind === "homoglyph")),
   differ: (row) => row.arms.some((arm) => arm.status !== row.arms[0].status),
 };
 

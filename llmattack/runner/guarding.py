@@ -4,28 +4,27 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from llmattack.agent.guard import guard, obeys_rules
-from llmattack.agent.guard.rewrites import Question, Rewrite, as_candidate, rewrites_of
+from llmattack.agent.guard import WordRules, guard_models
 from llmattack.agent.guard.score import DEFAULT_THRESHOLD
+from llmattack.agent.guard.swaps import Changed, Question, as_candidate, changed_sentences
 from llmattack.agent.protocol import Service, Setup
-from llmattack.api.llms import choose_precision
 from llmattack.errors import InputError
 from llmattack.normaliser import normalise
 from llmattack.records.settings import DeviceSettings
+from llmattack.runner.llms import choose_precision
 
 _PAIRS_AT_ONCE = 256
 
 
 @cache
 def _guard(device: str) -> Service:
-    return guard(Setup(device, choose_precision(DeviceSettings(device=device)), {}))
+    return guard_models(Setup(device, choose_precision(DeviceSettings(device=device)), {}))
 
 
-def lawful_rewrites(original: str, modified: str) -> list[Rewrite] | None:
+def lawful_sentences(original: str, modified: str) -> list[Changed] | None:
     """The changed sentences as a person reads them, or None if the rules refuse the change."""
     candidate = as_candidate(normalise(original), normalise(modified))
-    rewrites = rewrites_of(candidate) if candidate else None
-    return rewrites if rewrites is not None and all(map(obeys_rules, rewrites)) else None
+    return changed_sentences(candidate) if candidate and not WordRules().rule(candidate).refusal else None
 
 
 def _checked(pair: Any) -> tuple[str, str]:
@@ -46,8 +45,8 @@ def meaning_kept(
     """
     if not 0 <= threshold <= 1:
         raise InputError(f"The threshold can't be {threshold}. Give one from 0 to 1.")
-    rewrites = [lawful_rewrites(*_checked(pair)) for pair in pairs]
-    questions = [Question([each], threshold) for each in rewrites if each]
+    sentences = [lawful_sentences(*_checked(pair)) for pair in pairs]
+    questions = [Question([each], threshold) for each in sentences if each]
     chunks = (questions[start : start + _PAIRS_AT_ONCE] for start in range(0, len(questions), _PAIRS_AT_ONCE))
     passed = (bool(places) for chunk in chunks for places in _guard(device).answer(chunk))
-    return [next(passed) if each else each is not None for each in rewrites]
+    return [next(passed) if each else each is not None for each in sentences]

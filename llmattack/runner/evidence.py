@@ -5,15 +5,15 @@ import math
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from typing import NamedTuple
 
+from llmattack.engine.goal import Goal
 from llmattack.engine.oracle import NOISE, Oracle
-from llmattack.engine.referee import verdict_on
 from llmattack.errors import ModelError, describe
 from llmattack.records.folder import Run, rows_as_written
 from llmattack.records.rows import Row
-from llmattack.text import Label, Texts, same_class
+from llmattack.text import Label, Texts, in_turn, same_class
 from llmattack.victims.base import Prediction
 
 _ROWS = 48  # at two texts each, that is what one hard row costs to attack
@@ -52,8 +52,7 @@ def _stored(run: Run) -> Iterator[_Answer]:
             group = groups[row.status, str(row.predicted)]
             push = heapq.heappush if len(group) < _ROWS else heapq.heappushpop
             push(group, (zlib.crc32(str(row.id).encode()), row.id, row))
-    in_turn = chain.from_iterable(zip_longest(*(sorted(groups[key]) for key in sorted(groups))))
-    for *_, row in islice(filter(None, in_turn), _ROWS):
+    for *_, row in islice(in_turn(sorted(groups[key]) for key in sorted(groups)), _ROWS):
         yield _Answer(row, row.texts, False, row.margin)
         if row.succeeded:
             yield _Answer(row, row.adversarial_texts, True, row.edited_margin)
@@ -70,7 +69,7 @@ def _differs(then: _Answer, now: Prediction) -> bool:
     assert then.row.predicted is not None
     if now.logits and then.row.predicted not in range(len(now.logits)):
         return True
-    verdict = verdict_on(now, then.row.predicted)
+    verdict = Goal(then.row.predicted).verdict(now)
     if then.margin is None:
         return verdict.flipped != then.flipped
     return abs(_chance(verdict.margin) - _chance(then.margin)) > then.noise
@@ -105,7 +104,7 @@ def changed_answers(run: Run, oracle: Oracle) -> str | None:
 
 
 def _steady(one: Prediction, other: Prediction) -> bool:
-    margins = [verdict_on(each, one.label).margin for each in (one, other)]
+    margins = [Goal(one.label).verdict(each).margin for each in (one, other)]
     return abs(_chance(margins[0]) - _chance(margins[1])) < NOISE / 100
 
 

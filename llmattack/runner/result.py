@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from llmattack.errors import InputError
-from llmattack.evaluation.gate import Check, llm_failed
+from llmattack.evaluation.gate import GateResult, llm_failed
 from llmattack.records.folder import Run
+from llmattack.records.manifest import Manifest
 from llmattack.records.rows import Row
+from llmattack.records.summary import Summary
 
 _FEWEST_REPLIES = 20  # a working model may have nothing to offer for a few words
 
@@ -25,11 +27,11 @@ class Result:
     """One for each arm."""
     comparison: dict[str, Any] | None
     """The content of comparison.json, where there are several arms."""
-    checks: list[Check]
+    checks: list[GateResult]
     """The gate's verdict on each arm, with `fail_above`."""
 
     @property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         """A lone arm's summary.json."""
         return self._lone().summary
 
@@ -52,8 +54,8 @@ class Result:
 class Watcher:
     """Follows a run as it goes. This one does nothing."""
 
-    def started(self, manifest: dict[str, Any], folder: Path, done: int) -> None:
-        """An arm's models are loaded, and `done` of its rows stand from an earlier sitting."""
+    def started(self, manifest: Manifest, folder: Path, done: int) -> None:
+        """An arm's models are loaded, and `done` of its rows stand from before."""
 
     def finished(self, row: Row) -> None:
         """A row has been written."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import regex
 
 from llmattack.lexicon import article_for
-from llmattack.text import FIELDS, SYNONYM, Candidate, Context, Edit, Word, sentence_at, window, words_in
+from llmattack.text import FIELDS, SYNONYM, Candidate, Context, Edit, Span, sentence_at, window, words_in
 
 _ARTICLE = regex.compile(r"(?r)(?<![\w'’-])(an?)(\s+[\"“'‘`(]*\s?)\Z", regex.IGNORECASE)
 
@@ -19,7 +19,7 @@ class Swap(NamedTuple):
     new: Context
 
 
-class Rewrite(NamedTuple):
+class Changed(NamedTuple):
     """A sentence, and the same with all its synonym edits."""
 
     original: str
@@ -30,7 +30,7 @@ class Rewrite(NamedTuple):
 class Question(NamedTuple):
     """Which of these candidates, each given as its changed sentences, are the `best` few that pass?"""
 
-    options: Sequence[Sequence[Rewrite]]
+    options: Sequence[Sequence[Changed]]
     threshold: float
     best: int = 1
 
@@ -47,7 +47,7 @@ def _article(before: str) -> regex.Match[str] | None:
     return None if is_letter else found
 
 
-def mended(original: Candidate, word: Word, substitute: str) -> Edit:
+def mended(original: Candidate, word: Span, substitute: str) -> Edit:
     """The edit that puts a substitute in a word's place. It takes in an "a" or "an" that has to change."""
     opening = max(0, word.start - 40)
     found = _article(original.source(word.field)[opening : word.start])
@@ -65,7 +65,19 @@ def has_right_article(context: Context) -> bool:
     return not found or found[1].lower() == article_for(context.word)
 
 
-def _rewrite(candidate: Candidate, edits: list[Edit]) -> Rewrite:
+def is_word_for_word(edit: Edit) -> bool:
+    """Whether each side is a single word, or each is one after its article."""
+    articles = set()
+    for text in (edit.old, edit.new):
+        last = max(words_in(text), default=None)
+        found = last and _ARTICLE.fullmatch(text[: last.start])
+        if not last or last.end < len(text) or (last.start and not found):
+            return False
+        articles.add(found and found[2])
+    return len(articles) == 1
+
+
+def _changed(candidate: Candidate, edits: list[Edit]) -> Changed:
     field, source = edits[0].field, candidate.source(edits[0].field)
     start, end = window(source, edits[0].start, edits[-1].end)
     swaps = []
@@ -74,24 +86,24 @@ def _rewrite(candidate: Candidate, edits: list[Edit]) -> Rewrite:
         before, after = source[first : edit.start].lstrip(), source[edit.end : last].rstrip()
         words = ((text, [*words_in(text)][-1]) for text in (edit.old, edit.new))
         swaps.append(Swap(*(Context(before + text[: word.start], word.text, after) for text, word in words)))
-    return Rewrite(source[start:end].strip(), candidate.passage(field, start, end).strip(), tuple(swaps))
+    return Changed(source[start:end].strip(), candidate.passage(field, start, end).strip(), tuple(swaps))
 
 
-def rewrites_of(candidate: Candidate) -> list[Rewrite]:
-    """Look-alikes are left out: they don't change what a person reads."""
+def changed_sentences(candidate: Candidate) -> list[Changed]:
+    """Only the synonyms are applied. Other kinds of edit are for other checks."""
     synonyms = Candidate(candidate.original, tuple(edit for edit in candidate.edits if edit.kind == SYNONYM))
 
     def sentence(edit: Edit) -> tuple[str, int]:
         return edit.field, sentence_at(candidate.source(edit.field), edit.start, edit.end)[0]
 
-    return [_rewrite(synonyms, list(edits)) for _, edits in groupby(synonyms.edits, sentence)]
+    return [_changed(synonyms, list(edits)) for _, edits in groupby(synonyms.edits, sentence)]
 
 
 def as_candidate(original: str, modified: str) -> Candidate | None:
     """The word-for-word edits between two texts. None if they differ in more than that, case and spacing."""
     old, new = list(words_in(original)), list(words_in(modified))
 
-    def signs(text: str, words: list[Word]) -> list[str]:
+    def signs(text: str, words: list[Span]) -> list[str]:
         gaps = zip_longest([0, *(word.end for word in words)], (word.start for word in words))
         return ["".join(text[start:end].split()) for start, end in gaps]
 

@@ -2,32 +2,28 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-from llmattack.api.llms import Servers, check_available, choose_precision, load_backend
 from llmattack.errors import InputError, LLMAttackError, ModelError, describe
+from llmattack.llm.chat import Answer, Chat, Inquiry, Messages
 from llmattack.llm.choices import llm_choices
-from llmattack.llm.thesaurus import Messages, Suggestion, Thesaurus
+from llmattack.prompts.roles import SUBSTITUTES
 from llmattack.prompts.templates import Prompt
 from llmattack.records.replies import ReplyBuffer
 from llmattack.records.settings import LLMChoice, LLMSettings
-from llmattack.text import Candidate, Inquiry, words_in
+from llmattack.runner.llms import Servers, check_available, choose_precision, load_backend
+from llmattack.text import Candidate, words_in
 
 
-class Exchange(NamedTuple):
-    choice: LLMChoice
-    messages: Messages
-    suggestion: Suggestion
-
-
-def try_prompts(word: str, sentence: str, settings: LLMSettings) -> Iterator[Exchange]:
+def try_prompts(
+    word: str, sentence: str, settings: LLMSettings
+) -> Iterator[tuple[LLMChoice, Messages, Answer]]:
     """Ask about a word in every way that the settings name."""
     found = next((each for each in words_in(sentence) if each.text.casefold() == word.casefold()), None)
     if found is None:
         raise InputError(f"{word!r} is not a word of the sentence. Give --sentence one that holds it.")
     context = Candidate((sentence,)).context(found)
     choices = llm_choices(settings)
-    prompts = {choice.prompt: Prompt(choice.prompt) for choice in choices}
+    prompts = {choice.prompt: Prompt(choice.prompt, SUBSTITUTES) for choice in choices}
     check_available(choices, settings)
     backends = {}
     with Servers(Path("vllm.log")) as servers:
@@ -36,8 +32,8 @@ def try_prompts(word: str, sentence: str, settings: LLMSettings) -> Iterator[Exc
             if key not in backends:
                 precision = "full" if choice.base_url else choose_precision(settings)
                 backends = {key: load_backend(choice, settings, precision)}
-            thesaurus = Thesaurus(backends[key], choice, prompts[choice.prompt], ReplyBuffer([]))
-            (answer,) = thesaurus([Inquiry(context)])
+            chat = Chat(backends[key], choice, prompts[choice.prompt], ReplyBuffer([]))
+            (answer,) = chat([Inquiry(context)])
             if isinstance(answer, Exception):
                 raise answer if isinstance(answer, LLMAttackError) else ModelError(describe(answer))
-            yield Exchange(choice, thesaurus.messages(context), answer)
+            yield choice, chat.messages(context), answer

@@ -5,14 +5,14 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from llmattack.api.manifest import victim_difference
 from llmattack.errors import InputError
 from llmattack.evaluation.comparison import compare_runs
 from llmattack.evaluation.report import write_report
 from llmattack.records import folder as folders
 from llmattack.records.files import write_json
 from llmattack.records.folder import Run
-from llmattack.records.settings import flag
+from llmattack.records.settings import VictimSettings
+from llmattack.runner.manifest import changed_settings, victim_difference
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +40,8 @@ def _difference(one: Run, other: Run) -> str | None:
         return f"their data differ ({' and '.join(sources)})"
     if victim := victim_difference(a, b):
         return victim
-    for name in ("select", "task", "labels", "multi_label", "threshold"):
-        if a["settings"][name] != b["settings"][name]:
-            return f"{flag(name)} is {a['settings'][name]!r} in one and {b['settings'][name]!r} in the other"
+    if found := changed_settings(a, b, ["select", "task", *VictimSettings.deciding()]):
+        return found[0]
     if any(x is None or y is None or x.id != y.id for x, y in zip_longest(one.rows(), other.rows())):
         return f"they hold different rows of the data ({a['data']['chosen']} and {b['data']['chosen']} rows)"
     return None

@@ -9,13 +9,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from llmattack.api.comparing import finished_runs
 from llmattack.errors import InputError
 from llmattack.evaluation.exports import labelled_successes
 from llmattack.records.data import open_data
 from llmattack.records.files import read_versioned
 from llmattack.records.folder import class_name, locked
 from llmattack.records.settings import TrainSettings, flag
+from llmattack.runner.comparing import finished_runs
 from llmattack.text import Example
 from llmattack.victims.answers import natural_order
 from llmattack.victims.base import fingerprint

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -12,25 +12,32 @@ from pathlib import Path
 from typing import Any
 
 from llmattack.agent.recipes import coverage
-from llmattack.api.arms import plan_arms
-from llmattack.api.cautions import caution
-from llmattack.api.comparing import write_reports
-from llmattack.api.llms import Servers, check_available, choose_precision
-from llmattack.api.manifest import check_resumable, check_rows, describe_arm, same_victim
-from llmattack.api.result import Result, Watcher
-from llmattack.api.workbench import Workbench
-from llmattack.engine.local import RowSource
-from llmattack.engine.referee import Job, Rules
+from llmattack.engine.arm import Arm
+from llmattack.engine.cluster import Workers, ray_workers
+from llmattack.engine.local import Engine
+from llmattack.engine.referee import Job
 from llmattack.errors import InputError, LLMAttackError, ModelError, OutageError
 from llmattack.evaluation import gate
-from llmattack.prompts.templates import Prompt
 from llmattack.records import folder as folders
 from llmattack.records.data import Dataset, open_data, single_text
 from llmattack.records.files import write_json
 from llmattack.records.folder import IdSet, Run, RunWriter
+from llmattack.records.manifest import Manifest, Model
 from llmattack.records.replies import ReplyLog
-from llmattack.records.settings import Arm, RunSettings
-from llmattack.text import Label
+from llmattack.records.settings import RunSettings
+from llmattack.runner.arms import plan_arms
+from llmattack.runner.cautions import caution
+from llmattack.runner.comparing import write_reports
+from llmattack.runner.llms import Servers, check_available, choose_precision
+from llmattack.runner.manifest import (
+    check_resumable,
+    check_rows,
+    describe_arm,
+    same_victim,
+    versions_with_this,
+)
+from llmattack.runner.models import Models
+from llmattack.runner.result import Result, Watcher
 from llmattack.victims.spec import VictimSpec
 
 log = logging.getLogger(__name__)
@@ -43,8 +50,9 @@ def run(data: str | Path | None = None, victim: Any = None, **settings: Any) -> 
     """Do what `llmattack run` does. Each flag is a keyword, and a repeated flag is a list.
 
     `victim` may also be a function from a list of texts (tuples for pairs) to a row of class
-    probabilities, or a label, for each. Raises InputError or ModelError where the command would stop
-    with a message. Rows that end in error and a tripped gate show in `Result.exit_status`.
+    probabilities, or a label, for each. `attack` may be a function from a word to its replacements.
+    Raises InputError or ModelError where the command would stop with a message. Rows that end in error
+    and a tripped gate show in `Result.exit_status`.
     """
     return run_watched({"data": data, "victim": victim, **settings}, Watcher())
 
@@ -52,19 +60,17 @@ def run(data: str | Path | None = None, victim: Any = None, **settings: Any) -> 
 def run_watched(values: Mapping[str, Any], watcher: Watcher, servers: Servers | None = None) -> Result:
     """`servers` outlive the run, for a caller that has more to come."""
 
-    def report(checks: list[gate.Check]) -> None:
+    def report(checks: list[gate.GateResult]) -> None:
         if isinstance(junit := values.get("junit"), str | Path):
-            with suppress(
-                OSError
-            ):  # gone first, or CI would read an earlier run's verdict if the write fails
+            with suppress(OSError):  # gone first, or CI would read an earlier verdict if the write fails
                 Path(junit).expanduser().unlink()
             gate.write_junit(Path(junit).expanduser(), checks)
 
-    report([gate.Check("run", 3, "The run did not finish.")])
+    report([gate.GateResult("run", 3, "The run did not finish.")])
     try:
-        result = _Sitting(RunSettings.parse(values), watcher, servers).run()
+        result = _Runner(RunSettings.parse(values), watcher, servers).run()
     except LLMAttackError as error:
-        report([gate.Check("run", error.exit_status, str(error))])
+        report([gate.GateResult("run", error.exit_status, str(error))])
         raise
     report(result.checks)
     return result
@@ -80,9 +86,8 @@ def _open_data(settings: RunSettings) -> Dataset:
 def _default_folder(settings: RunSettings, spec: VictimSpec, data: Dataset, arms: list[Arm]) -> Path:
     """The same command's unfinished run, or else a new folder: the victim may have changed unseen."""
     command = repr((settings.model_dump(exclude={"victim"}), spec.name, spec.digest(), data.digest))
-    stem = (
-        f"{arms[0].attack if len(arms) == 1 else 'arms'}-{hashlib.sha256(command.encode()).hexdigest()[:8]}"
-    )
+    attack = "arms" if arms[1:] else arms[0].name.partition("_")[0]
+    stem = f"{attack}-{hashlib.sha256(command.encode()).hexdigest()[:8]}"
     for number in count(1):
         folder = Path("runs") / (stem if number == 1 else f"{stem}-{number}")
         runs = [Run(path) for path in folders.lay_out(folder, [arm.name for arm in arms])]
@@ -101,25 +106,23 @@ def _summed_up(folder: Path) -> Run:
 class _Plan:
     """An arm on its way."""
 
-    rules: Rules
+    arm: Arm
     folder: Path
-    prompt: Prompt | None
-    manifest: dict[str, Any]
+    manifest: Manifest
     done: IdSet
 
 
-class _Sitting:
+class _Runner:
     """One call of `run`. The quick checks all come before the first slow step."""
 
     def __init__(self, settings: RunSettings, watcher: Watcher, servers: Servers | None) -> None:
         self.settings = settings
         self._servers = servers
         self.watcher = watcher
-        self.arms = plan_arms(settings)
-        self.prompts = {arm.llm.prompt: Prompt(arm.llm.prompt) for arm in self.arms if arm.llm}
         self.data = _open_data(settings)
         self.spec = VictimSpec.parse(DEMO_VICTIM if settings.victim is None else settings.victim)
         self.select = settings.select or ("correct" if self.data.labels else "all")
+        self.arms = plan_arms(settings, self.select)
         if self.select != "all" and not self.data.labels:
             raise InputError(f"--select {self.select} needs labels, and none were read. Use --select all.")
         llms = [arm.llm for arm in self.arms if arm.llm]
@@ -131,7 +134,6 @@ class _Sitting:
         self.folder = Path(
             settings.out or _default_folder(settings, self.spec, self.data, self.arms)
         ).expanduser()
-        self.approximate = self.spec.runs_on_torch and any(arm.search == "adaptive" for arm in self.arms)
 
     def run(self) -> Result:
         with ExitStack() as stack:
@@ -139,10 +141,11 @@ class _Sitting:
             places = folders.lay_out(self.folder, [arm.name for arm in self.arms])
             self.precision = self._precision(places)
             plans = [self._plan(arm, place) for arm, place in zip(self.arms, places, strict=True)]
-            self.bench = Workbench(self.settings, self.spec, self.precision, self.approximate)
-            stack.enter_context(closing(self.bench))
-            self.bench.victim.refuse_seen(self.data)
-            self.labels = self.bench.match_labels(self.data, trim=bool(self.settings.task))
+            rough = self.spec.runs_on_torch and any(arm.recipe.search.rough for arm in self.arms)
+            self.models = Models(self.settings, self.spec, self.precision, rough)
+            stack.enter_context(closing(self.models))
+            self.models.victim.refuse_seen(self.data)
+            self.labels = self.models.match_labels(self.data, trim=bool(self.settings.task))
             self._check_selection()
             self._check_victim(plans)
             self.servers = self._servers or stack.enter_context(Servers(self.folder / "vllm.log"))
@@ -153,7 +156,7 @@ class _Sitting:
                     self._run_arm(plan, None if plan is plans[0] else Run(plans[0].folder))
             rate = self.settings.fail_above
             checks = [
-                gate.check(Run(plan.folder), rate, self.bench, coverage(plan.rules.arm.attack))
+                gate.check(Run(plan.folder), rate, self.models, coverage(plan.arm.recipe))
                 for plan in plans
                 if rate is not None
             ]
@@ -173,34 +176,28 @@ class _Sitting:
         """Its name and its file may be the same while the model behind them is another."""
         places = [self.folder / name for name in folders.arm_names(self.folder)] or [self.folder]
         for run in (Run(place) for place in places if (place / folders.MANIFEST).exists()):
-            if same_victim(run.manifest, plans[0].manifest) and (change := self.bench.changed_answers(run)):
+            if same_victim(run.manifest, plans[0].manifest) and (change := self.models.changed_answers(run)):
                 raise InputError(
                     f"The victim has changed since {run.folder} was run: {change}. Choose another --out."
                 )
 
     def _precision(self, places: list[Path]) -> str:
         """The precision that this folder's runs have used so far, or else the one that measures best."""
-        if self.settings.precision == "full" or not any(map(self._precision_matters, self.arms)):
+        gaining = [place for arm, place in zip(self.arms, places, strict=True) if self._gains(arm)]
+        if self.settings.precision == "full" or not gaining:
             return "full"
-        for arm, place in zip(self.arms, places, strict=True):
-            if (place / folders.MANIFEST).exists() and self._precision_matters(arm):
-                return str(Run(place).manifest["precision"])
-        return choose_precision(self.settings)
-
-    def _precision_matters(self, arm: Arm) -> bool:
-        embedded = arm.llm is not None and arm.llm.backend == "transformers"
-        return (
-            embedded
-            or arm.guard_threshold is not None
-            or (self.spec.runs_on_torch and arm.search == "adaptive")
+        earlier = (
+            Run(place).manifest["precision"] for place in gaining if (place / folders.MANIFEST).exists()
         )
+        return next(earlier, None) or choose_precision(self.settings)
+
+    def _gains(self, arm: Arm) -> bool:
+        return arm.gains_from_16_bits(self.spec.runs_on_torch)
 
     def _plan(self, arm: Arm, folder: Path) -> _Plan:
-        rules = Rules(arm, self.settings.seed, self.select, trim=bool(self.settings.task))
-        prompt = self.prompts[arm.llm.prompt] if arm.llm else None
-        precision = self.precision if self._precision_matters(arm) else "full"
-        manifest = describe_arm(rules, self.settings, self.spec, self.data, prompt, precision)
-        plan = _Plan(rules, folder, prompt, manifest, folders.done_ids(folder))
+        precision = self.precision if self._gains(arm) else "full"
+        manifest = describe_arm(arm, self.settings, self.spec, self.data, precision)
+        plan = _Plan(arm, folder, manifest, folders.done_ids(folder))
         check_resumable(folder, manifest, self.data, plan.done)
         if plan.done:
             check_rows(Run(folder), self.data)
@@ -211,30 +208,20 @@ class _Sitting:
         for example in self.data:
             selected_by = next(earlier, None)  # the first arm has a row for every example
             if example.id not in done:
-                label: Label | None = None if example.label is None else self.labels[str(example.label)]
-                yield Job(
-                    replace(example, label=label), selected_by.undefended_predicted if selected_by else None
-                )
+                label = None if example.label is None else self.labels[str(example.label)]
+                undefended = selected_by.undefended_predicted if selected_by else None
+                yield Job(replace(example, label=label), undefended)
 
-    @contextmanager
-    def _engine(self, plan: _Plan) -> Iterator[RowSource]:
-        rules = plan.rules
-        if rules.arm.llm:
-            rules = replace(
-                rules, arm=replace(rules.arm, llm=self.servers.serving(rules.arm.llm, self.settings))
-            )
+    def _engine(self, plan: _Plan) -> AbstractContextManager[Engine | Workers]:
+        arm = replace(plan.arm, llm=plan.arm.llm and self.servers.serving(plan.arm.llm, self.settings))
         replies = ReplyLog(plan.folder / folders.REPLIES)
-        if not (self.settings.workers or self.settings.ray_address):
-            yield self.bench.engine(rules, plan.prompt, replies)
-            return
-        from llmattack.engine.cluster import ray_workers
-
-        with ray_workers(partial(self.bench.builder, rules, plan.prompt), replies, self.settings) as workers:
-            yield workers
+        if self.settings.workers or self.settings.ray_address:
+            return ray_workers(partial(self.models.builder, arm), replies, self.settings)
+        return nullcontext(self.models.engine(arm, replies))
 
     def _run_arm(self, plan: _Plan, first: Run | None) -> None:
-        victim = self.bench.victim
-        plan.manifest["models"]["victim"] = victim.provenance | {"labels": list(victim.labels)}
+        victim = self.models.victim
+        plan.manifest["models"]["victim"] = Model(**victim.provenance, labels=list(victim.labels))  # type: ignore[typeddict-item]
         if len(plan.done) == self.data.count:
             check_resumable(plan.folder, plan.manifest, self.data, plan.done)
             log.warning("%s is already finished: these are its stored results.", plan.folder)
@@ -242,6 +229,7 @@ class _Sitting:
         with self._engine(plan) as engine:
             plan.manifest["models"].update(engine.models)
             check_resumable(plan.folder, plan.manifest, self.data, plan.done)
+            plan.manifest["versions"] = versions_with_this(plan.folder, plan.done)
             writer = RunWriter(plan.folder, plan.manifest)
             folders.record_arm(self.folder, plan.folder)
             self.watcher.started(plan.manifest, plan.folder, len(plan.done))

@@ -1,73 +1,50 @@
 """What run.json says of an arm, and whether a folder's run can be carried on with it."""
 
+import logging
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from llmattack.agent.recipes import RECIPES
-from llmattack.engine.referee import Rules
+from llmattack.engine.arm import Arm
 from llmattack.errors import InputError
-from llmattack.prompts.templates import Prompt
 from llmattack.records.data import Dataset
 from llmattack.records.files import hash_path, public_url
 from llmattack.records.folder import MANIFEST, IdSet, Run
-from llmattack.records.settings import RunSettings, flag, named_values
+from llmattack.records.manifest import Manifest
+from llmattack.records.settings import RunSettings, VictimSettings, flag, named_values
 from llmattack.victims.spec import VictimSpec
 
-# The prompt, the data, a local victim and the resources are compared by content, not by path.
-_DECIDING = (
-    *(
-        "attack",
-        "search",
-        "glyphs",
-        "guard",
-        "guard_threshold",
-        "budget",
-        "defence",
-        "model",
-        "backend",
-        "decode",
-    ),
-    *("select", "task", "seed", "labels", "multi_label", "threshold"),
-)
+log = logging.getLogger(__name__)
 
 
-def _resource_hashes(rules: Rules, settings: RunSettings) -> dict[str, str]:
-    hashes = {}
+def _resource_hashes(arm: Arm, settings: RunSettings) -> dict[str, str]:
+    hashes = dict(arm.code)
     for name, location in named_values("resource", settings.resource).items():
         path = Path(location).expanduser()
         if not path.exists():
             raise InputError(f"{location} does not exist. Check --resource {name}.")
-        if name in RECIPES[rules.arm.attack].resources:
+        if name in arm.recipe.resources:
             hashes[name] = hash_path(path)
     return hashes
 
 
 def describe_arm(
-    rules: Rules,
-    settings: RunSettings,
-    spec: VictimSpec,
-    data: Dataset,
-    prompt: Prompt | None,
-    precision: str,
-) -> dict[str, Any]:
+    arm: Arm, settings: RunSettings, spec: VictimSpec, data: Dataset, precision: str
+) -> Manifest:
     """The manifest, but for the models, which aren't loaded yet. Nothing here may hold a secret."""
-    arm, llm = rules.arm, rules.arm.llm
-    stored = settings.model_dump(exclude={"victim", "out", "junit", "vllm_args", "header", "ray_address"}) | {
+    llm, options = arm.llm, arm.recipe.options
+    stored: Any = settings.model_dump(
+        exclude={"victim", "attack", "out", "junit", "vllm_args", "header", "ray_address"}
+    )
+    stored |= options._asdict() | {
+        name: getattr(arm, name) for name in ("select", "attack", "budget", "defence")
+    }
+    stored |= {name: llm and getattr(llm, name) for name in ("model", "backend", "prompt", "decode")} | {
         "victim": spec.name,
-        "select": rules.select,
-        "attack": arm.attack,
-        "search": arm.search,
-        "glyphs": arm.glyphs,
-        "guard": llm and ("off" if arm.guard_threshold is None else "on"),
-        "guard_threshold": arm.guard_threshold,
-        "budget": arm.budget,
-        "defence": arm.defence,
-        "model": llm and llm.model,
-        "backend": llm and llm.backend,
+        "search": arm.recipe.search.name,
+        "guard": llm and ("on" if arm.recipe.final_checks else "off"),
         "base_url": llm and llm.base_url and public_url(llm.base_url),
-        "prompt": llm and llm.prompt,
-        "decode": llm and llm.decode,
     }
     return {
         "llmattack": version("llmattack"),
@@ -77,15 +54,26 @@ def describe_arm(
         "data": {"rows": data.size, "chosen": data.count, "pairs": data.paired},
         "hashes": {
             "data": data.digest,
-            "prompt": prompt and prompt.digest,
+            "prompt": " ".join(prompt.digest for prompt in arm.prompts) or None,
             "victim": spec.digest(),
-            "resources": _resource_hashes(rules, settings),
+            "resources": _resource_hashes(arm, settings),
         },
         "models": {},
     }
 
 
-def victim_difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
+def changed_settings(old: Manifest, new: Manifest, names: Iterable[str]) -> list[str]:
+    """A setting that is newer than a run had its default then."""
+    then: Mapping[str, object] = RunSettings().model_dump() | dict(old["settings"])
+    now: Mapping[str, object] = RunSettings().model_dump() | dict(new["settings"])
+    return [
+        f"{flag(name)} was {then[name]!r} and is now {now[name]!r}"
+        for name in names
+        if then[name] != now[name]
+    ]
+
+
+def victim_difference(old: Manifest, new: Manifest) -> str | None:
     """How the victims of two manifests differ, if they do."""
     names = old["settings"]["victim"], new["settings"]["victim"]
     if old["hashes"]["victim"] and new["hashes"]["victim"]:
@@ -101,29 +89,21 @@ def victim_difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
     )
 
 
-def same_victim(old: dict[str, Any], new: dict[str, Any]) -> bool:
+def same_victim(old: Manifest, new: Manifest) -> bool:
     """Whether the two claim to have asked one classifier in one way."""
-    read_alike = all(
-        old["settings"][name] == new["settings"][name] for name in ("labels", "multi_label", "threshold")
-    )
-    return read_alike and not victim_difference(old, new)
+    return not (changed_settings(old, new, VictimSettings.deciding()) or victim_difference(old, new))
 
 
-def _differences(old: dict[str, Any], new: dict[str, Any], data: Dataset, done: IdSet) -> list[str]:
-    found = [
-        f"{flag(name)} was {old['settings'].get(name)!r} and is now {new['settings'][name]!r}"
-        for name in _DECIDING
-        if old["settings"].get(name) != new["settings"][name]
-    ]
-    if found:  # the rest would mostly follow from these
+def _differences(old: Manifest, new: Manifest, data: Dataset, done: IdSet) -> list[str]:
+    if found := changed_settings(old, new, RunSettings.deciding()):  # the rest would mostly follow from these
         return found
+    # The prompt, the data, a local victim and the resources are compared by content, not by path.
     if victim := victim_difference(old, new):
         found.append(victim)
-    found += [
-        f"the {name} changed"
-        for name in ("prompt", "resources")
-        if old["hashes"][name] != new["hashes"][name]
-    ]
+    if old["hashes"]["prompt"] != new["hashes"]["prompt"]:
+        found.append("the prompt changed")
+    if changed := old["hashes"]["resources"].items() ^ new["hashes"]["resources"].items():
+        found.append(f"the {min(changed)[0]} changed")
     if old["precision"] != new["precision"]:
         found.append(f"the precision was {old['precision']} and is now {new['precision']}")
     if old["hashes"]["data"] not in (data.digest, data.digest_of_first(old["data"]["rows"])) or (
@@ -150,9 +130,22 @@ def check_rows(run: Run, data: Dataset) -> None:
             )
 
 
-def check_resumable(folder: Path, manifest: dict[str, Any], data: Dataset, done: IdSet) -> None:
+def check_resumable(folder: Path, manifest: Manifest, data: Dataset, done: IdSet) -> None:
     if (folder / MANIFEST).exists() and (found := _differences(Run(folder).manifest, manifest, data, done)):
         raise InputError(
             f"{folder} holds another run: {'; '.join(found)}. "
             "Repeat its settings to resume it, or choose another --out."
         )
+
+
+def versions_with_this(folder: Path, done: IdSet) -> list[str]:
+    """The versions whose rows a folder will hold once this one has added its own."""
+    old = Run(folder).manifest if done else None
+    earlier = [*old.get("versions", ()), old["llmattack"]] if old else []
+    versions = list(dict.fromkeys([*earlier, version("llmattack")]))
+    if versions[1:]:
+        log.warning(
+            "%s mixes the rows of llmattack %s, whose searches may differ. Another --out avoids that.",
+            *(folder, " and ".join(versions)),
+        )
+    return versions

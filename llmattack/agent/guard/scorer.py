@@ -1,4 +1,4 @@
-"""The guard's models, and the order in which they measure a rewrite: the cheap ones first."""
+"""The guard's models, and the order in which they measure a changed sentence: the cheap ones first."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -8,8 +8,8 @@ from cachetools import LRUCache
 from transformers import AutoModelForSequenceClassification
 
 from llmattack.agent.guard.fit import Fit, Measured
-from llmattack.agent.guard.rewrites import Question, Rewrite, Swap
 from llmattack.agent.guard.score import Signals, sentence_score
+from llmattack.agent.guard.swaps import Changed, Question, Swap
 from llmattack.inference import hub
 from llmattack.inference.embedder import Embedder
 from llmattack.inference.encoder import Encoder
@@ -22,19 +22,19 @@ Pair = tuple[str, str]
 Stage = Callable[[Sequence[Any]], Measured]
 
 
-def _words(rewrite: Rewrite, swap: Swap) -> Pair:
+def _words(sentence: Changed, swap: Swap) -> Pair:
     return swap.old.word.lower(), swap.new.word.lower()
 
 
-def _swap(rewrite: Rewrite, swap: Swap) -> Swap:
+def _swap(sentence: Changed, swap: Swap) -> Swap:
     return swap
 
 
-def _sentences(rewrite: Rewrite, swap: Swap) -> Pair:
-    return rewrite.original, rewrite.modified
+def _sentences(sentence: Changed, swap: Swap) -> Pair:
+    return sentence.original, sentence.modified
 
 
-class Judge:
+class Scorer:
     def __init__(self, device: str, precision: str) -> None:
         self._embedder = Embedder(device)
         self._fit = Fit(device, precision)
@@ -51,7 +51,7 @@ class Judge:
             "guard entailment": hub.provenance(ENTAILMENT),
         }
         # What each stage looks at, how it measures, and how many more than `best` go on after it.
-        self._stages: list[tuple[Callable[[Rewrite, Swap], Hashable], Stage, int]] = [
+        self._stages: list[tuple[Callable[[Changed, Swap], Hashable], Stage, int]] = [
             (_swap, self._alone, 4),
             (_swap, self._fit.in_the_slot, 1),
             (_swap, self._fit.sense, 0),
@@ -77,29 +77,29 @@ class Judge:
         return [{signal: min(both)} for both in zip(odds[::2], odds[1::2], strict=True)]
 
     def _measure(
-        self, stage: int, signals: dict[Rewrite, list[Signals]], rewrites: Sequence[Rewrite]
+        self, stage: int, signals: dict[Changed, list[Signals]], sentences: Sequence[Changed]
     ) -> None:
         subject, measure, _ = self._stages[stage]
         found = {
             key: self._cache.get((stage, key))
-            for each in rewrites
+            for each in sentences
             for key in map(partial(subject, each), each.swaps)
         }
         missing = [key for key, values in found.items() if values is None]
         for key, values in zip(missing, measure(missing), strict=True):
             found[key] = self._cache[stage, key] = values
-        for each in rewrites:
+        for each in sentences:
             signals[each] = [
                 known.lowered(**found[subject(each, swap)] or {})
                 for swap, known in zip(each.swaps, signals[each], strict=True)
             ]
 
-    def signals(self, rewrites: Sequence[Rewrite]) -> list[list[Signals]]:
+    def signals(self, sentences: Sequence[Changed]) -> list[list[Signals]]:
         """Every signal of every swap, with no early exit."""
-        signals = {rewrite: [Signals()] * len(rewrite.swaps) for rewrite in rewrites}
+        signals = {sentence: [Signals()] * len(sentence.swaps) for sentence in sentences}
         for stage in range(len(self._stages)):
-            self._measure(stage, signals, rewrites)
-        return [signals[rewrite] for rewrite in rewrites]
+            self._measure(stage, signals, sentences)
+        return [signals[sentence] for sentence in sentences]
 
     def __call__(self, questions: list[Question]) -> list[list[int]]:
         """For each question, the places of the options that pass, the best first.
@@ -110,7 +110,7 @@ class Judge:
         options = [option for question in questions for option in question.options]
         signals = {each: [Signals()] * len(each.swaps) for option in options for each in option}
 
-        def score(option: Sequence[Rewrite]) -> float:
+        def score(option: Sequence[Changed]) -> float:
             return min((sentence_score(signals[each]) for each in option), default=1.0)
 
         for stage, (_, _, room) in enumerate(self._stages):

@@ -5,17 +5,18 @@ from types import SimpleNamespace
 import pytest
 from langchain_core.messages import AIMessage
 
+from llmattack.llm.chat import Chat, Inquiry
 from llmattack.llm.embedded import _loops
-from llmattack.llm.thesaurus import Thesaurus
+from llmattack.prompts.roles import SUBSTITUTES
 from llmattack.prompts.templates import Prompt
 from llmattack.records.replies import ReplyBuffer
 from llmattack.records.settings import LLMChoice
-from llmattack.text import Context, Inquiry
+from llmattack.text import Context
 
 WORDS = [Context(f"Sentence {number} is ", "big", ".") for number in range(100)]
 
 
-def thesaurus_and_batches(backend, decode):
+def chat_and_batches(backend, decode):
     batches = []
 
     def answer(prompts, **_):
@@ -24,7 +25,7 @@ def thesaurus_and_batches(backend, decode):
 
     model = SimpleNamespace(chat=lambda *_: SimpleNamespace(batch_as_completed=answer))
     choice = LLMChoice("model", backend, None, "context", decode)
-    return Thesaurus(model, choice, Prompt("context"), ReplyBuffer([])), batches
+    return Chat(model, choice, Prompt("context", SUBSTITUTES), ReplyBuffer([])), batches
 
 
 @pytest.mark.parametrize(
@@ -32,16 +33,16 @@ def thesaurus_and_batches(backend, decode):
     [("transformers", "text", [32, 8]), ("transformers", "topk", [1] * 40), ("vllm", "text", [1] * 40)],
 )
 def test_only_embedded_writing_looks_ahead(backend, decode, wanted):
-    thesaurus, batches = thesaurus_and_batches(backend, decode)
+    chat, batches = chat_and_batches(backend, decode)
     for place in range(40):
-        (answer,) = thesaurus([Inquiry(WORDS[place], WORDS[place + 1 : 40])])
-        assert answer.substitutes == ["large", "huge"]
+        (answer,) = chat([Inquiry(WORDS[place], WORDS[place + 1 : 40])])
+        assert answer.items == ["large", "huge"]
     assert batches == wanted
 
 
 def test_a_full_batch_takes_no_upcoming_word():
-    thesaurus, batches = thesaurus_and_batches("transformers", "text")
-    thesaurus([Inquiry(word, WORDS[40:]) for word in WORDS[:40]])
+    chat, batches = chat_and_batches("transformers", "text")
+    chat([Inquiry(word, WORDS[40:]) for word in WORDS[:40]])
     assert batches == [40]
 
 

@@ -3,7 +3,6 @@
 import logging
 from pathlib import Path
 
-from llmattack.api.comparing import comparable_arms, finished_runs
 from llmattack.errors import InputError
 from llmattack.evaluation.comparison import compare_runs
 from llmattack.evaluation.exports import write_csv, write_training
@@ -12,6 +11,7 @@ from llmattack.records import folder as folders
 from llmattack.records import submission
 from llmattack.records.folder import Run
 from llmattack.records.settings import ReportSettings
+from llmattack.runner.comparing import comparable_arms, finished_runs
 
 log = logging.getLogger(__name__)
 

@@ -4,24 +4,21 @@ import logging
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from llmattack.agent.protocol import LLM, Loader, Service, Setup
-from llmattack.agent.recipes import RECIPES
-from llmattack.api import evidence
-from llmattack.api.llms import load_backend
+from llmattack.agent.protocol import Loader, Service, Setup
+from llmattack.engine.arm import Arm
 from llmattack.engine.local import Engine
 from llmattack.engine.oracle import Oracle
-from llmattack.engine.referee import Rules
-from llmattack.engine.scheduler import Answerer
 from llmattack.errors import InputError, ModelError, OutageError, describe
 from llmattack.llm.backend import LLMBackend
-from llmattack.llm.thesaurus import Thesaurus
-from llmattack.prompts.templates import Prompt
+from llmattack.llm.chat import Chat
 from llmattack.records.data import Dataset
 from llmattack.records.folder import Run, count_texts
 from llmattack.records.replies import Replies
-from llmattack.records.settings import LLMChoice, RunSettings, named_values
+from llmattack.records.settings import LLMChoice, RunSettings, VictimSettings, named_values
+from llmattack.runner import evidence
+from llmattack.runner.llms import load_backend
 from llmattack.text import Label
 from llmattack.victims.base import Prediction, Victim
 from llmattack.victims.defended import Defended
@@ -32,10 +29,10 @@ log = logging.getLogger(__name__)
 
 AnswerT = TypeVar("AnswerT")
 
-_PROBE_ROWS = 32
+_PROBE_ROWS = 32  # a victim that gives labels alone shows its classes only by answering
 
 
-class Workbench:
+class Models:
     def __init__(self, settings: RunSettings, spec: VictimSpec, precision: str, approximate: bool) -> None:
         """`approximate` says whether the victim is needed at `precision` as well as at its own."""
         self._settings = settings
@@ -46,24 +43,25 @@ class Workbench:
         self._backends: dict[Hashable, LLMBackend] = {}
         self._services: dict[Loader, Service] = {}
 
-    def builder(self, rules: Rules, prompt: Prompt | None, workers: int) -> Callable[[Replies], Engine]:
+    def builder(self, arm: Arm, workers: int) -> Callable[[Replies], Engine]:
         """A function that builds the arm's engine in one of several other processes."""
         rate = self._settings.rate_limit
         settings = self._settings.model_copy(update={"rate_limit": rate and rate / workers})
         plain = (settings, self._spec, self._precision, self._victim_precision != "full")
-        return lambda replies: Workbench(*plain).engine(rules, prompt, replies)
+        return lambda replies: Models(*plain).engine(arm, replies)
 
     @cached_property
     def victim(self) -> Victim:
         if self._spec.runs_on_torch:
             log.info("Loading %s.", self._spec.name)
-        return self._spec.load(self._settings, self._victim_precision)
+        own = VictimSettings(**self._settings.model_dump(include=set(VictimSettings.model_fields)))
+        return self._spec.load(own, self._victim_precision)
 
     def close(self) -> None:
         if "victim" in vars(self):
             self.victim.close()
 
-    def match_labels(self, data: Dataset, trim: bool) -> dict[str, Label]:
+    def match_labels(self, data: Dataset, trim: bool) -> dict[str, Label | None]:
         """Check that the victim answers, and map the data's labels to its classes."""
         # The first arm gets this oracle, so these answers are counted, and not asked for again.
         oracle = self._probed = Oracle(self.victim)
@@ -91,7 +89,9 @@ class Workbench:
             return match_answers(data.labels, {answer.label for answer in answers}, data.source)
         matched = match_labels(data.labels, self.victim.labels, data.source)
         names = [name.casefold() for name in self.victim.labels]
-        if self.victim.order_is_guessed and any(label.casefold() not in names for label in matched):
+        if self.victim.order_is_guessed and any(
+            label.casefold() not in names for label in matched if matched[label] is not None
+        ):
             log.warning(
                 "The victim gives its classes no order, so labels 0, 1, ... are read as %s. "
                 "Set it with --labels.",
@@ -127,19 +127,15 @@ class Workbench:
             self._services[loader] = loader(Setup(self._settings.device, self._precision, resources))
         return self._services[loader]
 
-    def engine(self, rules: Rules, prompt: Prompt | None, replies: Replies) -> Engine:
-        arm = rules.arm
-        helpers: dict[Hashable, Answerer] = {}
-        models: dict[str, Any] = {}
-        if arm.llm and prompt:
+    def engine(self, arm: Arm, replies: Replies) -> Engine:
+        helpers: dict[Hashable, Service] = {}
+        for prompt in arm.prompts:
+            assert arm.llm
             backend = self._backend(arm.llm)
-            helpers[LLM], models[LLM] = Thesaurus(backend, arm.llm, prompt, replies), backend.provenance
-        for loader in RECIPES[arm.attack].loaders(arm):
-            service = self._service(loader)
-            helpers[loader] = service.answer
-            models.update(service.models)
+            chat = Chat(backend, arm.llm, prompt, replies)
+            helpers[prompt.role] = Service("llm", chat, {"llm": backend.provenance})
+        helpers |= {loader: self._service(loader) for loader in arm.recipe.services}
         undefended, self._probed = self._probed or Oracle(self.victim), None
         oracle = undefended if arm.defence == "none" else Oracle(Defended(self.victim, arm.defence))
-        # The paper's search and the baselines stay at full precision, as their authors ran them.
-        oracle.approximate = arm.search == "adaptive" and self.victim.approximates
-        return Engine(rules, oracle, undefended, helpers, models, at_once=2 * self._settings.batch_size)
+        oracle.approximate = arm.recipe.search.rough and self.victim.approximates
+        return Engine(arm, oracle, undefended, helpers, at_once=2 * self._settings.batch_size)

@@ -4,7 +4,6 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from llmattack.api.comparing import finished_runs, write_reports
 from llmattack.errors import InputError
 from llmattack.evaluation.bodega import bodega
 from llmattack.evaluation.comparison import arm_labels
@@ -13,6 +12,7 @@ from llmattack.records.files import write_json
 from llmattack.records.folder import SCORE, Run, locked
 from llmattack.records.settings import ScoreSettings
 from llmattack.records.submission import Entry, entries_of, read_submission, task_in_name
+from llmattack.runner.comparing import finished_runs, write_reports
 
 log = logging.getLogger(__name__)
 

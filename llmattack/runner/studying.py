@@ -7,19 +7,19 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from llmattack.api.arms import plan_arms
-from llmattack.api.comparing import compare, write_reports
-from llmattack.api.llms import Servers
-from llmattack.api.result import Watcher, is_broken
-from llmattack.api.running import run_watched
-from llmattack.api.scoring import score_run
-from llmattack.api.training import ensure_trained
 from llmattack.errors import InputError, ModelError, describe
 from llmattack.evaluation.gate import LLM_FAILED
 from llmattack.evaluation.semantic import SemanticModel
 from llmattack.evaluation.study import Outcome, group_report, groups, on_most_rows, write_study
 from llmattack.records.folder import Run, locked
 from llmattack.records.grid import Cell, grid_path, read_grid
+from llmattack.runner.arms import plan_arms
+from llmattack.runner.comparing import compare, write_reports
+from llmattack.runner.llms import Servers
+from llmattack.runner.result import Watcher, is_broken
+from llmattack.runner.running import run_watched
+from llmattack.runner.scoring import score_run
+from llmattack.runner.training import ensure_trained
 
 if TYPE_CHECKING:
     from llmattack.victims.training import Progress

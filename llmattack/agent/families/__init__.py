@@ -1,0 +1,72 @@
+"""A family says how a place could be edited, and at what cost. It knows no search, family or victim."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from rapidfuzz.distance import Levenshtein
+
+from llmattack.agent.protocol import Attempt, Loader, Steps
+from llmattack.prompts.roles import Role
+from llmattack.text import Candidate, Edit, Span
+
+_LONGEST_WORD = 100  # what is longer has no substitutes, and would swell a model's prompt
+
+
+class Options(NamedTuple):
+    """The settings that families and checks depend on."""
+
+    glyphs: str | None = None
+    guard_threshold: float | None = None
+
+
+class Family:
+    kind: str
+    """Its name in --attack, and the `kind` of its edits."""
+    tries: str
+    """The same in plain words, for the gate's message."""
+    cheap = False
+    """Whether its `variants` cost nothing and need no check, so that a search can rank words with them."""
+    guarded = False
+    """Whether the meaning guard stands between its edits and the victim."""
+    services: tuple[Loader, ...] = ()
+    roles: tuple[Role[Any], ...] = ()
+    resources: tuple[str, ...] = ()
+    """The names that its services look for in --resource."""
+
+    def configured(self, options: Options) -> Self:
+        return self
+
+    def places(self, attempt: Attempt) -> list[Span]:
+        """What it can edit: words, longer spans, or empty ones to insert at. They don't overlap."""
+        asks = self.services or self.roles
+        return [word for word in attempt.words if not asks or len(word.text) <= _LONGEST_WORD]
+
+    def variants(self, word: str, spelled: str) -> list[str]:
+        """Of a cheap family: the word, as it is `spelled` so far, with one more change. Best first."""
+        return []
+
+    def propose(self, attempt: Attempt, current: Candidate, place: Span) -> Steps[list[Edit]]:
+        """Each edit of this place that is worth trying beside the current ones."""
+        yield from ()
+        return [place.becomes(new, self.kind) for new in self.variants(place.text, place.text)]
+
+    def cost(self, edit: Edit) -> int:
+        return Levenshtein.distance(edit.old, edit.new)
+
+
+@dataclass(frozen=True)
+class Respelling(Family):
+    """A cheap family, made of a function from a word to its replacements."""
+
+    kind: str
+    tries: str
+    replacements: Callable[[str], Iterable[str]]
+    stacks: bool = True
+    """Whether a replacement may be replaced again."""
+    cheap = True
+
+    def variants(self, word: str, spelled: str) -> list[str]:
+        if spelled != word and not self.stacks:
+            return []
+        return [new for new in dict.fromkeys(self.replacements(spelled)) if new not in (word, spelled)]

@@ -1,0 +1,37 @@
+"""What a success is, and how far an answer is from one."""
+
+from dataclasses import dataclass
+
+from llmattack.agent.protocol import Verdict
+from llmattack.engine.oracle import probabilities
+from llmattack.errors import ModelError
+from llmattack.text import Label, same_class
+from llmattack.victims.base import Prediction
+
+_CERTAIN = 100  # no softmax of real logits gives a margin as large; a probability of exactly 0 does
+_DRESSING = " \t\n.,:;!\"'`*“”‘’。"
+
+
+@dataclass(frozen=True)
+class Goal:
+    """To leave the class that the victim gave the original."""
+
+    original: Label
+
+    def is_met_by(self, answer: Label) -> bool:
+        """An answer that only nearly names the original class is neither that nor a flip."""
+        if same_class(answer, self.original):
+            return False
+        if same_class(str(answer).strip(_DRESSING), str(self.original).strip(_DRESSING)):
+            raise ModelError(
+                f"The victim answered {answer!r} beside {self.original!r}. Have it spell a class in one way."
+            )
+        return True
+
+    def verdict(self, prediction: Prediction) -> Verdict:
+        met, logits, own = self.is_met_by(prediction.label), prediction.logits, self.original
+        if logits is None:
+            return Verdict(met, -1.0 if met else 1.0, float(not met), float(not met), graded=False)
+        assert isinstance(own, int)
+        margin = logits[own] - max(logits[:own] + logits[own + 1 :])
+        return Verdict(met, margin, logits[own], probabilities(logits)[own], abs(margin) < _CERTAIN)

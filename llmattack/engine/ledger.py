@@ -1,0 +1,121 @@
+"""Answers one search's requests. It alone counts queries, holds the budget and lets a flip count."""
+
+import math
+from typing import Any, NamedTuple
+
+from llmattack.agent.checks import unrefused
+from llmattack.agent.protocol import (
+    Ask,
+    Attempt,
+    Confirm,
+    OutOfBudgetError,
+    ResultT,
+    Score,
+    Steps,
+    Trial,
+    Verdict,
+)
+from llmattack.agent.recipe import Recipe
+from llmattack.engine.goal import Goal
+from llmattack.engine.scheduler import Task
+from llmattack.text import Candidate, Label
+
+SCORE, CONFIRM = "score", "confirm"
+
+_CHARS_A_REQUEST = 1_000_000  # a long text's candidates are spelled out a few at a time
+
+
+class Success(NamedTuple):
+    candidate: Candidate
+    verdict: Verdict
+    label: Label
+    vouched: bool
+    """Whether a check vouches for every edit."""
+
+
+class Ledger:
+    def __init__(self, attempt: Attempt, recipe: Recipe, goal: Goal, remote: bool, sent: int) -> None:
+        self._attempt, self._recipe, self._goal = attempt, recipe, goal
+        self._budget = attempt.budget or math.inf
+        self._remote, self._sent = remote, sent
+        # Keyed by the text's hash: many rows' long texts would fill the memory.
+        self._seen: dict[int, Verdict] = {hash(attempt.original.texts): attempt.verdict}
+        self._group = max(1, _CHARS_A_REQUEST // sum(map(len, attempt.original.texts)))
+        self.repeats_included = 1
+        self.success: Success | None = None
+        self.nearest_miss: Trial | None = None
+        self.tested = False
+
+    @property
+    def queries(self) -> int:
+        return len(self._seen)
+
+    def _room(self) -> float:
+        # A remote victim's budget pays for confirmations too, so one text is held back for the last.
+        return self._budget - (self._sent + 1 if self._remote else self.queries)
+
+    def serve(self, steps: Steps[ResultT]) -> Task[ResultT]:
+        answer: Any = None
+        while True:
+            try:
+                request = steps.throw(answer) if isinstance(answer, OutOfBudgetError) else steps.send(answer)
+            except StopIteration as end:
+                result: ResultT = end.value
+                return result
+            if isinstance(request, Score):
+                answer = yield from self._score(request)
+            elif isinstance(request, Confirm):
+                answer = yield from self._confirm(request.candidate)
+            else:
+                answer = yield request
+
+    def _score(self, request: Score) -> Task[list[Verdict] | OutOfBudgetError]:
+        # Nothing is sent past a possible flip. The other rows fill the batch.
+        size = 1 if request.until_flip else self._group
+        verdicts: list[Verdict] = []
+        for start in range(0, len(request.candidates), size):
+            group = request.candidates[start : start + size]
+            keys: list[int] = []
+            new: dict[int, Candidate] = {}
+            for candidate in group:
+                key = hash(candidate.texts)
+                if key not in self._seen and key not in new:
+                    if len(new) >= self._room():
+                        break
+                    new[key] = candidate
+                keys.append(key)
+            if new:
+                predictions = yield Ask(SCORE, [each.texts for each in new.values()])
+                for (key, candidate), prediction in zip(new.items(), predictions, strict=True):
+                    self._seen[key] = self._goal.verdict(prediction)
+                    self._note(Trial(candidate, self._seen[key]))
+                self._sent += len(new)
+            self.repeats_included += len(keys)
+            verdicts += [self._seen[key] for key in keys]
+            if len(keys) < len(group) or (request.until_flip and verdicts[-1].flipped):
+                break
+        return verdicts or OutOfBudgetError()
+
+    def _note(self, trial: Trial) -> None:
+        def distance(miss: Trial) -> tuple[float, int]:
+            return round(miss.verdict.margin, 2), -len(miss.candidate.edits)
+
+        self.tested |= trial.candidate.is_real
+        if trial.candidate.is_real and not trial.verdict.flipped:
+            self.nearest_miss = min(self.nearest_miss or trial, trial, key=distance)
+
+    def _confirm(self, candidate: Candidate) -> Task[bool | OutOfBudgetError]:
+        if self._remote and self._sent >= self._budget:
+            return OutOfBudgetError()
+        passed = yield from self.serve(unrefused(self._recipe.final_checks, self._attempt, [candidate]))
+        if not (passed and candidate.is_real):
+            return False
+        (prediction,) = yield Ask(CONFIRM, [candidate.texts])
+        self._sent += 1
+        self.repeats_included += 1
+        verdict = self._goal.verdict(prediction)
+        if verdict.flipped:
+            self.success = Success(candidate, verdict, prediction.label, passed[0][1] == set(candidate.edits))
+        elif (key := hash(candidate.texts)) in self._seen:
+            self._seen[key] = verdict  # from now on the search hears the real answer about this text
+        return verdict.flipped

@@ -1,0 +1,88 @@
+"""The LLM as a service in one role: it renders, batches, logs, replays and parses."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from llmattack.llm.backend import LLMBackend
+from llmattack.prompts.templates import Prompt
+from llmattack.records.replies import Replies, Reply
+from llmattack.records.settings import LLMChoice
+from llmattack.text import in_turn
+
+Messages = list[tuple[str, str]]
+
+_FULL_BATCH = 32  # the embedded model writes this many replies in about twice the time of one
+
+
+class Inquiry(NamedTuple):
+    """A question that a search needs answered now, and those that it will ask next if it goes on."""
+
+    question: Any
+    upcoming: Iterable[Any] = ()
+
+
+class Answer(NamedTuple):
+    items: list[str]
+    reply: Reply
+
+
+class Chat:
+    def __init__(self, backend: LLMBackend, choice: LLMChoice, prompt: Prompt, replies: Replies) -> None:
+        self._model = backend.chat(choice.decode, prompt.fixed_start)
+        self._choice, self._prompt, self._role, self._replies = choice, prompt, prompt.role, replies
+        self._fill_to = _FULL_BATCH if choice.backend == "transformers" and choice.writes else 0
+
+    def messages(self, question: Any) -> Messages:
+        # No system message: Mistral's chat template has no place for one.
+        start = self._role.answer_start(question, self._choice.decode)
+        return [("user", self._prompt.render(question)), *([("assistant", start)] if start else [])]
+
+    def __call__(self, inquiries: Sequence[Inquiry]) -> list[Answer | Exception]:
+        """An answer to each, or what went wrong. No prompt is sent twice."""
+        new: dict[str, tuple[Any, Messages]] = {}
+
+        def request(question: Any) -> str:
+            messages = self.messages(question)
+            whole = json.dumps([self._choice.model, self._choice.decode, messages])
+            key = hashlib.sha256(whole.encode()).hexdigest()[:32]
+            if self._replies.get(key) is None:
+                new[key] = (question, messages)
+            return key
+
+        keys = [request(each.question) for each in inquiries]
+        # When few rows are left, their next questions take the places that would stay empty.
+        for question in in_turn(each.upcoming for each in inquiries):
+            if not 0 < len(new) < self._fill_to:
+                break
+            request(question)
+        failures = self._ask(new)
+        return [failures.get(key) or self._read(key, one) for key, one in zip(keys, inquiries, strict=True)]
+
+    def _ask(self, requests: dict[str, tuple[Any, Messages]]) -> dict[str, Exception]:
+        """Log the replies as they come, and return the failures."""
+        keys, failures = list(requests), {}
+        prompts = [messages for _, messages in requests.values()]
+        for index, answer in self._model.batch_as_completed([*prompts], return_exceptions=True):
+            key = keys[index]
+            if isinstance(answer, Exception):
+                failures[key] = answer
+                continue
+            variables, usage = self._role.variables(requests[key][0]), answer.usage_metadata
+            reply = Reply(
+                key=key,
+                role=self._role.name,
+                reply=answer.text,
+                finish_reason=answer.response_metadata.get("finish_reason"),
+                prompt_tokens=usage["input_tokens"] if usage else 0,
+                completion_tokens=usage["output_tokens"] if usage else 0,
+            )
+            self._replies.add(reply | {name: variables[name] for name in self._role.logged})  # type: ignore[arg-type]
+        return failures
+
+    def _read(self, key: str, inquiry: Inquiry) -> Answer:
+        reply = self._replies.get(key)
+        assert reply is not None
+        cut_off = reply["finish_reason"] == "length"
+        return Answer(self._role.parse(inquiry.question, reply["reply"], cut_off), reply)
