@@ -9,11 +9,8 @@ from typing import TYPE_CHECKING, Any
 from llmattack.errors import InputError, LLMAttackError, ModelError
 
 if TYPE_CHECKING:
+    from llmattack.api import compare, meaning_kept, run, score
     from llmattack.normaliser import normalise
-    from llmattack.runner.comparing import compare
-    from llmattack.runner.guarding import meaning_kept
-    from llmattack.runner.running import run
-    from llmattack.runner.scoring import score
 
 __all__ = [
     "InputError",
@@ -26,16 +23,8 @@ __all__ = [
     "score",
 ]
 
-_HOMES = {
-    "compare": "llmattack.runner.comparing",
-    "meaning_kept": "llmattack.runner.guarding",
-    "normalise": "llmattack.normaliser",
-    "run": "llmattack.runner.running",
-    "score": "llmattack.runner.scoring",
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'llmattack' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module("llmattack.normaliser" if name == "normalise" else "llmattack.api"), name)

@@ -1,5 +1,8 @@
 """Failures that a user can act on. Each message names the cause and the next step."""
 
+from collections.abc import Callable, Iterable
+from typing import Any
+
 
 class LLMAttackError(Exception):
     """A failure whose message is meant for the user, without a traceback."""
@@ -29,3 +32,14 @@ def describe(error: BaseException, limit: int = 300) -> str:
     if len(message) > limit:
         message = message[:limit] + "..."
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def isolating(answer: Callable[[list[Any]], Iterable[Any]], items: list[Any]) -> list[Any]:
+    """An answer or an exception for each item. A batch that raises is halved until the culprits are alone."""
+    try:
+        return list(answer(items))
+    except Exception as error:
+        if len(items) == 1 or isinstance(error, OutageError):
+            return [error] * len(items)
+        middle = len(items) // 2
+        return isolating(answer, items[:middle]) + isolating(answer, items[middle:])

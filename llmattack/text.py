@@ -5,7 +5,7 @@ again, so nothing outside an edit can change.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, pairwise, zip_longest
@@ -128,6 +128,9 @@ class Candidate:
         kept = [old for old in self.edits if not added.edit_at(old)]
         return Candidate(self.original, tuple(sorted([*kept, *added.edits])))
 
+    def without(self, spans: Iterable[Span]) -> "Candidate":
+        return self.plus(*(span.becomes("", PROBE) for span in spans))
+
     def minus(self, *edits: Edit) -> "Candidate":
         gone = set(edits)
         return Candidate(self.original, tuple(edit for edit in self.edits if edit not in gone))
@@ -189,6 +192,10 @@ def window(text: str, start: int, end: int) -> tuple[int, int]:
     return first, last
 
 
+def chunks(items: Sequence[ItemT], size: int) -> list[Sequence[ItemT]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
 def in_turn(groups: Iterable[Iterable[ItemT]]) -> Iterator[ItemT]:
     """Each group's first item, then each one's second, and so on."""
     return (item for item in chain.from_iterable(zip_longest(*groups)) if item is not None)
@@ -205,14 +212,12 @@ def match_case(word: str, substitute: str) -> str:
     return substitute.capitalize() if word[:1].isupper() else substitute.lower()
 
 
-def segments(text: str, edits: Iterable[Edit]) -> Iterator[str | Edit]:
-    """A text as its untouched stretches with its edits between them, for display."""
-    position = 0
-    for edit in edits:
-        yield text[position : edit.start]
-        yield edit
-        position = edit.end
-    yield text[position:]
+def shown_parts(texts: Texts, edits: Sequence[Edit]) -> Iterator[list[str | Edit]]:
+    """Each text as its untouched stretches, with its edits between them."""
+    for field, text in zip(FIELDS, texts, strict=False):
+        own = [edit for edit in edits if edit.field == field]
+        gaps = zip([0, *(edit.end for edit in own)], [*(edit.start for edit in own), None], strict=True)
+        yield list(in_turn([[text[start:end] for start, end in gaps], list[str | Edit](own)]))
 
 
 def unusual_characters(edit: Edit) -> dict[int, str]:

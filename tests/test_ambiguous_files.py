@@ -162,6 +162,7 @@ def test_no_header_on_the_command_line(cli):
         'text\tlabel\n"a ""b"" c"\t1\n"So" he said\t0\n',
         'text\tlabel\n"one\ntwo"\t1\n"open\t0\nclose"\t1\n',
         'text\tlabel\n"open\t0\nshort\nclose"\t1\n',
+        'id\ttext\tlabel\n1\t"open\n2\tclose"\n',
         'text\n"So he said\nplain\nand left"\n',
         'text\tlabel\n"So he said\nand left"\n',
     ],
@@ -175,7 +176,6 @@ def test_stray_quotes_neither_split_nor_join_rows(content):
     ("content", "texts"),
     [
         ('text\tlabel\n"open\t0\nclose"\t1\n', ['"open', 'close"']),
-        ('id\ttext\tlabel\n1\t"open\n2\tclose"\n', ['"open', 'close"']),
         ('text\tsource\tlabel\n"open\tclose"\t1\n', ['"open']),
         ('text\tlabel\n"one\n\ntwo\tthree"\t1\n5" nails\t0\n', ["one\n\ntwo\tthree", '5" nails']),
         ('"text"\n"one\ntwo"\n', ["one\ntwo"]),

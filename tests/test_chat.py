@@ -19,11 +19,11 @@ WORDS = [Context(f"Sentence {number} is ", "big", ".") for number in range(100)]
 def chat_and_batches(backend, decode):
     batches = []
 
-    def answer(prompts, **_):
+    def answer(prompts, *_):
         batches.extend([len(prompts)] if prompts else [])
         return enumerate(AIMessage("large, huge") for _ in prompts)
 
-    model = SimpleNamespace(chat=lambda *_: SimpleNamespace(batch_as_completed=answer))
+    model = SimpleNamespace(answer=answer)
     choice = LLMChoice("model", backend, None, "context", decode)
     return Chat(model, choice, Prompt("context", SUBSTITUTES), ReplyBuffer([])), batches
 

@@ -19,9 +19,14 @@ def substitutes(serve):
 
     def ask(answer, decode="text"):
         ask.server = serve(lambda path, body: answer(body) if body else vllm(path, body))
-        chat = VLLMBackend(connect(ask.server.url, MISTRAL), LLMSettings(retries=0)).chat(decode, "")
+        backend = VLLMBackend(connect(ask.server.url, MISTRAL), LLMSettings(retries=0))
         messages = QUESTION + [("assistant", "Synonyms:")] * (decode == "topk")
-        replies = [chat.invoke(messages), *chat.batch([messages] * 2)]
+        replies = []
+        for count in (1, 2):
+            for _, reply in backend.answer([messages] * count, decode, ""):
+                if isinstance(reply, Exception):
+                    raise reply
+                replies.append(reply)
         (words,) = {
             tuple(
                 parse_reply(each.text, "great", cut_off=each.response_metadata["finish_reason"] == "length")

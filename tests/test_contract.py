@@ -5,8 +5,10 @@ import pytest
 from llmattack.agent.recipes import FAMILIES, RECIPES
 from llmattack.text import Candidate
 from tests import victims
+from tests.conftest import ROOT
 from tests.harness import attack_rows
 
+OWN = f"{ROOT}/examples/doubling.py:doubled"
 ROWS = [
     "The thing was great.",
     "  A  good\r\nthing 👩‍👩‍👧 [MASK] {{ word }} привет\t",
@@ -15,7 +17,11 @@ ROWS = [
     "!!! ...",
 ]
 pytestmark = [
-    pytest.mark.parametrize("name", [*RECIPES, *FAMILIES, "+".join(FAMILIES)]),
+    pytest.mark.parametrize(
+        "name",
+        [*RECIPES, *FAMILIES, OWN, f"{OWN}+homoglyph", "+".join(FAMILIES)],
+        ids=lambda name: name.rpartition(":")[2],
+    ),
     pytest.mark.parametrize("search", ["paper", "adaptive"]),
 ]
 

@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-from langchain_core.messages import HumanMessage
 from transformers import AutoModelForCausalLM
 
 from llmattack.inference import patches
@@ -56,7 +55,7 @@ def test_the_back_end_at_full_precision(writes, broken, tmp_path, monkeypatch, c
     with torch.inference_mode():
         got = backend._decoder.read(None, [[5, 6, 7]], 4).logits
         torch.testing.assert_close(got, stock(torch.tensor([[5, 6, 7]])).logits[:, -1])
-    replies = dict(backend.chat("text", START).batch_as_completed([[HumanMessage(each)] for each in PROMPTS]))
+    replies = dict(backend.answer([[("user", each)] for each in PROMPTS], "text", START))
     for row, prompt in enumerate(PROMPTS):
         wanted = generated(stock, tokenizer.encode(prompt + " so", add_special_tokens=False), 8, [2])
         assert replies[row].text == tokenizer.decode(wanted, skip_special_tokens=True)

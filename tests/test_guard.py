@@ -3,9 +3,12 @@ import torch
 from transformers import DebertaV2Config, DebertaV2Model
 
 import llmattack
+from llmattack.agent.checks import Ruling
+from llmattack.agent.guard import WordRules
 from llmattack.inference.patches import lighten_deberta
 from llmattack.lexicon import article_for, inflected_like
 from llmattack.runner.guarding import lawful_sentences
+from llmattack.text import Candidate, Span
 
 
 def pair(marked):
@@ -110,3 +113,23 @@ def test_the_lighter_deberta_gives_the_same_results(length):
     lighten_deberta(model)
     assert table.weight.dtype == torch.float16
     torch.testing.assert_close(model(ids).last_hidden_state, expected)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "refused"),
+    [
+        ("good", "fine", False),
+        ("not good", "very fine", True),
+        ("not good", "fine", True),
+        ("good", "very fine", True),
+        ("good", "fine!", True),
+        ("good", "", True),
+        ("a strange", "an odd", False),
+        ("a strange", "odd", True),
+    ],
+)
+def test_the_guard_reads_a_whole_span(old, new, refused):
+    text = f"It was {old} today."
+    span = Span("text", 7, 7 + len(old), old)
+    assert bool(WordRules().rule(Candidate((text,)).plus(span.becomes(new, "synonym"))).refusal) == refused
+    assert WordRules().rule(Candidate((text,)).plus(span.becomes(new, "unknown"))) == Ruling()

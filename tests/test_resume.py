@@ -2,14 +2,16 @@
 
 import json
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
 import llmattack
+from llmattack.records.settings import RunSettings
 from tests import victims
 from tests.conftest import ROOT, rows_in
-from tests.servers import vllm
+from tests.servers import Reply, vllm
 
 GLYPHS = ("--attack", "homoglyph")
 
@@ -189,3 +191,49 @@ def test_the_first_releases_run_takes_more_rows_and_knows_its_untested_ones(cli,
         for row in llmattack.run("reviews.csv", "weights.py:scores", attack="homoglyph", out="lone").rows()
         if row.tested is False
     ] == [22]
+
+
+CHANGES = {
+    "seed": 1,
+    "select": "all",
+    "task": "PR2",
+    "labels": "1,0",
+    "multi_label": "1",
+    "threshold": 0.4,
+    "defence": "nfkc",
+    "attack": "lexical",
+    "search": "paper",
+    "glyphs": "paper",
+    "guard": "on",
+    "budget": 7,
+    "model": "other",
+    "decode": "json",
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_setting_that_decides_the_rows_has_to_stay(data, serve, name):
+    def both(path, body):
+        return Reply({"data": [{"id": "one"}, {"id": "other"}]}) if not body else vllm(path, body)
+
+    settings = {"model": "one", "base_url": serve(both).url, "guard": "off", "limit": 1, "out": "out"}
+    llmattack.run(data, victims.scores, **settings)
+    llmattack.run(data, victims.scores, **settings | {"batch_size": 3, "timeout": 9, "fail_above": 1})
+    with pytest.raises(llmattack.InputError, match=f"--{name.replace('_', '-')} was"):
+        llmattack.run(data, victims.scores, **settings | {name: CHANGES[name]})
+
+
+def test_each_deciding_setting_is_tried():
+    assert set(RunSettings.deciding()) == {*CHANGES, "backend", "guard_threshold"}  # these two load models
+
+
+def test_a_resume_that_mixes_versions_says_so(cli, released):
+    command = ("run", *GLYPHS, "--data", "reviews.csv", "--victim", "weights.py:scores", "--out")
+    assert (
+        "mixes"
+        not in cli(*command, "lone").err + cli(*command, "new", "--limit", 2).err + cli(*command, "new").err
+    )
+    with Path("reviews.csv").open("a") as file:
+        file.write("a nice day,1\n")
+    assert "mixes the rows of llmattack 0.1.0 and" in cli(*command, "lone").err
+    assert json.loads(Path("lone/run.json").read_text())["versions"] == ["0.1.0", version("llmattack")]

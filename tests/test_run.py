@@ -11,7 +11,7 @@ import pytest
 import llmattack
 from llmattack.records.folder import locked
 from tests import victims
-from tests.conftest import VICTIM, review, rows_in, write_rows
+from tests.conftest import ROOT, VICTIM, review, rows_in, write_rows
 
 GLYPHS = ("--attack", "homoglyph")
 
@@ -146,10 +146,26 @@ def test_the_gate(attack):
     assert 'errors="1"' in Path("gate.xml").read_text()
 
 
-def test_two_ray_workers_give_the_rows_of_one_process_though_one_is_killed(attack, data):
-    attack("--attack", "hg1", "--out", "alone")
+STAY_HERE = """
+import os, sys
+
+def watch(event, arguments):
+    if event == "socket.getaddrinfo" and any(part in str(arguments[0]) for part in ("169.254", "metadata")):
+        open(os.environ["STRAYED"], "a").close()
+        raise OSError("blocked by the test")
+
+sys.addaudithook(watch)
+"""
+
+
+def test_two_ray_workers_give_the_rows_of_one_process_though_one_is_killed(attack, data, monkeypatch):
+    Path("sitecustomize.py").write_text(STAY_HERE)
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()), prepend=os.pathsep)
+    monkeypatch.setenv("STRAYED", str(Path("strayed").resolve()))
+    own = f"{ROOT}/examples/doubling.py:doubled+homoglyph"
+    attack("--attack", own, "--out", "alone")
     Path("flag").touch()
-    command = [sys.executable, "-m", "llmattack", "run", "--data", data, "--attack", "hg1", "--out", "spread"]
+    command = [sys.executable, "-m", "llmattack", "run", "--data", data, "--attack", own, "--out", "spread"]
     command += ["--victim", f"{victims.__file__}:mortal", "--batch-size", "4", "--workers", "2", "--json"]
     ended = subprocess.run(
         command, env=os.environ | {"DIE_ONCE": str(Path("flag").resolve())}, capture_output=True
@@ -157,6 +173,7 @@ def test_two_ray_workers_give_the_rows_of_one_process_though_one_is_killed(attac
     assert ended.returncode == 0, ended.stderr
     assert json.loads(ended.stdout)["rows"] == 30
     assert not Path("flag").exists() and rows_in("spread") == rows_in("alone")
+    assert not Path("strayed").exists()
 
 
 def test_a_sample_that_selection_thins_out_is_counted(attack):

@@ -1,3 +1,4 @@
+import math
 import random
 
 import pytest
@@ -6,8 +7,10 @@ from rapidfuzz.distance import Levenshtein
 from llmattack.agent import glyphs
 from llmattack.agent.strict_glyphs import STRICT
 from llmattack.normaliser import normalise
+from llmattack.records.settings import VictimSettings
+from llmattack.victims.function import FunctionVictim
 from tests import victims
-from tests.harness import SERVICES, attack_one, attack_rows, guard_that
+from tests.harness import SERVICES, TOKENS, attack_one, attack_rows, guard_that
 
 
 def recording(victim, seen):
@@ -199,3 +202,100 @@ def test_the_baselines_keep_their_caps_under_any_search(search):
         each.count("the") == 5 for each in changed
     )
     assert min(each.count("house") for each in most("bert-attack", "house " * 10)) == 5
+
+
+def linear(start, weights):
+    """A victim whose log-odds fall by a weight for each listed piece of text that it finds."""
+
+    def victim(texts):
+        odds = (start - sum(weight for piece, weight in weights.items() if piece in text) for text in texts)
+        return [1 / (1 + math.exp(-each)) for each in odds]
+
+    return victim
+
+
+def spellings(word):
+    return [f"{word}{number}_" for number in range(10)]
+
+
+def test_a_stalled_climb_widens_to_every_variant():
+    victim = linear(1, {"one0_": 0.4, "two0_": 0.3, "three9_": 0.1, "four8_": 0.1, "five7_": 0.15})
+    row = attack_one("one two three four five", victim, attack=spellings)
+    assert row.adversarial_text == "one0_ two0_ three9_ four8_ five7_"
+
+
+def test_better_variants_make_up_for_an_edit():
+    victim = linear(1, {"one0_": 0.45, "two0_": 0.4, "three0_": 0.3, "one5_": 0.7})
+    assert attack_one("one two three", victim, attack=spellings).adversarial_text == "one5_ two0_ three"
+
+
+def test_a_word_that_tells_only_near_the_boundary_is_swapped_in():
+    def victim(texts):
+        weights = {"one0_": 0.4, "two0_": 0.35, "three0_": 0.3}
+        return [linear(1, weights | {"the0_": 0.65 * ("one0_" in text)})([text])[0] for text in texts]
+
+    assert (
+        attack_one("one two three the", victim, attack=spellings).adversarial_text == "one0_ two three the0_"
+    )
+
+
+def test_what_the_victim_does_not_read_is_not_edited():
+    seen = []
+    victim = FunctionVictim(
+        recording(lambda texts: [0.9 - 0.01 * text.count("_") for text in texts], seen),
+        "test",
+        VictimSettings(),
+    )
+    victim.reach = lambda texts: (8,)
+    attack_one("one two three good", victim, attack=[("synonym", spellings)])
+    assert any("two0_" in text for text in seen) and all(text.endswith(" three good") for text in seen)
+
+
+@pytest.mark.parametrize(("name", "kept"), [("textfooler", False), ("lexical", True)])
+def test_a_baseline_keeps_only_an_edit_that_improves_on_the_current_text(name, kept):
+    # "weak" undoes a part of what "grand" gained, and still beats the original.
+    def victim(texts):
+        seen.extend(texts)
+        weights = {"good": -0.9, "awful": -0.5, "poor": -0.1, "grand": 0, "weak": -0.7}
+        return linear(1, weights)(texts)
+
+    seen, near = [], {"good": ["grand"], "awful": ["weak"], "poor": ["lame"]}
+    services = {"vectors": near.get, "substitutes": lambda asked: (near[asked.question.word], TOKENS)}
+    attack_one("good awful poor", victim, services, attack=name, guard="off")
+    assert seen[-1] == f"grand {'weak' if kept else 'awful'} lame"
+
+
+@pytest.mark.parametrize(("name", "least"), [("textfooler", 0.7), ("bae", 0.8)])
+def test_the_most_similar_flip_above_the_threshold_wins(name, least):
+    def result(**cosines):
+        services = {
+            "vectors": lambda word: list(cosines),
+            "bert": lambda gap: list(cosines) * (gap.context.sentence == " thing"),
+            "similarity": lambda pair: cosines[pair[1].split()[0]] if "thing" in pair[1] else 0,
+        }
+        return attack_one("great thing", services=services, attack=name).adversarial_text
+
+    assert result(weak=least - 0.01) is None and result(weak=least) == "weak thing"
+    assert result(weak=0.85, slow=0.95, poor=0.9) == "slow thing"
+
+
+def test_pwws_weighs_each_words_best_gain_by_its_saliency():
+    seen = []
+    weights = {"fine": -1.5, "good": -0.2, "big": -0.1, "aa": -1.1, "bb": 0.22, "cc": 0.4, "dd": 0}
+    near = {"fine": ["aa"], "good": ["dd", "bb"], "big": ["cc"]}
+    attack_one("good big fine", recording(linear(0.3, weights), seen), {"wordnet": near.get}, attack="pwws")
+    # By gain alone the order is big, good, fine, and by saliency alone fine, good, big.
+    assert seen[-2:] == ["good cc aa", "bb cc aa"]
+
+
+def test_only_a_words_best_two_substitutes_reach_the_victim():
+    seen = []
+    services = {
+        "substitutes": lambda asked: (
+            ["large", "huge", "vast", "wide"] * (asked.question.word == "big"),
+            TOKENS,
+        ),
+        "guard_models": lambda question: [3, 1, 0, 2][: question.best],
+    }
+    row = attack_one("the big thing", recording(victims.scores, seen), services, attack="lexical")
+    assert seen[-2:] == ["the wide thing", "the huge thing"] and sum(row.refusals.values()) == 2

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from llmattack.text import Candidate, match_case, segments, words_in, words_of
+from llmattack.text import Candidate, Span, match_case, shown_parts, words_in, words_of
 
 PIECES = [
     "word",
@@ -39,7 +39,10 @@ def test_nothing_outside_an_edit_changes(first, second, rng):
 @given(texts)
 def test_segments_spell_the_original(text):
     edits = [word.becomes("x", "test") for word in words_in(text)]
-    assert "".join(part if isinstance(part, str) else part.old for part in segments(text, edits)) == text
+    assert (
+        "".join(part if isinstance(part, str) else part.old for part in next(shown_parts((text,), edits)))
+        == text
+    )
 
 
 @given(texts)
@@ -62,3 +65,21 @@ def test_a_substitute_takes_the_case():
         "FINE",
         "Fine",
     ]
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 8), st.integers(0, 3), st.sampled_from(["", "X", "Y Z"])), max_size=5)
+)
+def test_insertions_and_long_spans_are_ordinary_edits(steps):
+    text = "abc de f"
+    candidate = Candidate((text,))
+    for start, length, new in steps:
+        end = min(start + length, len(text))
+        edit = Span("text", start, end, text[start:end]).becomes(new, "test")
+        spared = [old for old in candidate.edits if not old.overlaps(edit)]
+        assert bool(candidate.edit_at(edit)) == (len(spared) < len(candidate.edits))
+        candidate = candidate.plus(edit)
+        assert candidate.plus(edit).edits == candidate.edits == tuple(sorted([*spared, edit]))
+    (parts,) = shown_parts((text,), candidate.edits)
+    assert "".join(part if isinstance(part, str) else part.old for part in parts) == text
+    assert ("".join(part if isinstance(part, str) else part.new for part in parts),) == candidate.texts

@@ -24,8 +24,10 @@ def _greedy(attempt: Attempt, recipe: Recipe) -> Steps[None]:
         missed: list[Trial] = []
         while len(missed) < len(candidates):
             missed += yield from trials(candidates[len(missed) :], until_flip=True)
-            if missed[-1].verdict.flipped and (yield Confirm(missed[-1].candidate)):
-                return
+            if missed[-1].verdict.flipped:
+                if (yield Confirm(missed[-1].candidate)):
+                    return
+                missed[-1:] = yield from trials([missed[-1].candidate])  # now with the stock victim's answer
         held = (trial for trial in missed if not trial.verdict.flipped)
         best = min(held, key=lambda trial: recipe.measure(trial.verdict), default=current)
         bar = current.verdict if recipe.must_improve else attempt.verdict

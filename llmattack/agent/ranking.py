@@ -2,22 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from llmattack.agent.protocol import Attempt, Steps, Verdict, trials
-from llmattack.text import PROBE, Span
+from llmattack.text import PROBE, Span, chunks
 
 # No text that BODEGA has trimmed has more words. A query for each word of a longer one would cost its
 # length squared.
 _MOST_WORDS = 512
 _SPANS = 64  # so that two rounds narrow the longest text down
 
-
-def logit(verdict: Verdict) -> float:
-    return verdict.logit
-
-
-def probability(verdict: Verdict) -> float:
-    return verdict.probability
+logit, probability = attrgetter("logit"), attrgetter("probability")
 
 
 def shortlist(attempt: Attempt, words: list[Span]) -> Steps[list[Span]]:
@@ -26,10 +21,8 @@ def shortlist(attempt: Attempt, words: list[Span]) -> Steps[list[Span]]:
         words = list(filter(attempt.is_read, words))
     while len(words) > _MOST_WORDS:
         size = -(-len(words) // _SPANS)
-        spans = [words[start : start + size] for start in range(0, len(words), size)]
-        cut = yield from trials(
-            [attempt.original.plus(*(w.becomes("", PROBE) for w in span)) for span in spans]
-        )
+        spans = chunks(words, size)
+        cut = yield from trials([attempt.original.without(span) for span in spans])
         ranked = sorted(zip(cut, spans, strict=False), key=lambda pair: pair[0].verdict.margin)
         words = sorted(word for _, span in ranked[: max(_SPANS // 8, _MOST_WORDS // size)] for word in span)
     return words

@@ -60,9 +60,7 @@ def parts_of(attack: Any) -> list[str | OwnFunction]:
 def _joined(parts: list[str | OwnFunction]) -> Recipe:
     if named := next((part for part in parts if part in RECIPES), None):
         if len(parts) > 1:
-            raise InputError(
-                f"{named} is a whole attack. Join families by +: {', '.join(FAMILIES)} or yours."
-            )
+            raise InputError(f"{named} is a whole attack. + joins families: {', '.join(FAMILIES)} or yours.")
         return RECIPES[str(named)]
     families = tuple(FAMILIES[part] if isinstance(part, str) else part.family() for part in parts)
     if len({family.kind for family in families}) < len(families):

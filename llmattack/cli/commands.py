@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import redirect_stdout
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -66,15 +65,10 @@ def run(as_json: AsJson = False, **values: Any) -> None:
         _print_comparison(result.comparison or {"arms": describe_arms(result.runs), "pairs": []})
         say(f"\nReport: {result.folder / 'report.html'}")
     for check in result.checks:
-        err().print(
-            printable(
-                f"Gate {'not passed' if check.exit_status else 'passed'} for {check.name}. {check.message}"
-            )
-        )
+        verdict = "not passed" if check.exit_status else "passed"
+        err().print(printable(f"Gate {verdict} for {check.name}. {check.message}"))
     if errors := sum(arm.summary["errors"] for arm in result.runs):
-        complain(
-            "error", f"{errors} row(s) ended in error, and are in no rate. The same command does them again."
-        )
+        complain("error", f"{errors} row(s) ended in error, and are in no rate. Run it again to redo them.")
     if any(map(is_broken, result.runs)):
         complain("error", LLM_FAILED)
     if result.exit_status == 1:
@@ -113,9 +107,7 @@ def score(
 
 @app.command()
 @flags_of(ReportSettings)
-def report(
-    folder: Annotated[Path, typer.Argument(help="A run folder.", metavar="RUN")], **values: Any
-) -> None:
+def report(folder: Annotated[Path, typer.Argument(help="Its folder.", metavar="RUN")], **values: Any) -> None:
     """Write a run's HTML report again, or export its rows. Prints the files' paths."""
     from llmattack.runner.reporting import report
 
@@ -127,10 +119,10 @@ def report(
 @flags_of(TrainSettings)
 def train(as_json: AsJson = False, **values: Any) -> None:
     """Train a BiLSTM, BERT or RoBERTa victim."""
-    from llmattack.cli.progress import with_bar
+    from llmattack.cli.progress import training_bar
     from llmattack.runner.training import train
 
-    card = train(TrainSettings.parse(values), partial(with_bar, "Batches"))
+    card = train(TrainSettings.parse(values), training_bar)
     if as_json:
         print_json(card)
     else:
@@ -141,27 +133,15 @@ def train(as_json: AsJson = False, **values: Any) -> None:
 @app.command()
 def study(
     grid: Annotated[str, typer.Argument(help="A TOML grid, or small or paper.", metavar="FILE")],
-    data: Annotated[
-        Path | None,
-        typer.Argument(
-            help="What the grid's paths are relative to. Default: its folder.", metavar="[DATA_DIR]"
-        ),
-    ] = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(
-            help="The study's folder. The same command resumes it. Default: under runs/.", metavar="DIR"
-        ),
-    ] = None,
+    data: Annotated[Path | None, typer.Argument(help="The root of its paths.", metavar="[DATA_DIR]")] = None,
+    out: Annotated[Path | None, typer.Option(help="Its folder. Default: under runs/.", metavar="DIR")] = None,
 ) -> None:
-    """Train, attack and score a grid of tasks, victims and attacks, and write its tables."""
-    from llmattack.cli.progress import TerminalWatcher, with_bar
+    """Train, attack and score a grid of tasks, victims and attacks, and write its tables. It resumes."""
+    from llmattack.cli.progress import TerminalWatcher, training_bar
     from llmattack.evaluation.study import group_table, groups, models_note
     from llmattack.runner.studying import study
 
-    folder, outcomes = study(
-        grid, data, out, TerminalWatcher(show_successes=False), partial(with_bar, "Batches")
-    )
+    folder, outcomes = study(grid, data, out, TerminalWatcher(show_successes=False), training_bar)
     for key, group in groups(outcomes).items():
         say(f"\n{', '.join(key)}")
         print_table(group_table(group))
@@ -174,9 +154,7 @@ def study(
 @flags_of(LLMSettings)
 def prompts(
     word: Annotated[str | None, typer.Option(help="The word to ask about.", metavar="WORD")] = None,
-    sentence: Annotated[
-        str | None, typer.Option(help="Its sentence. Default: the word alone.", metavar="TEXT")
-    ] = None,
+    sentence: Annotated[str | None, typer.Option(help="Its sentence, if it has one.", metavar="TEXT")] = None,
     **values: Any,
 ) -> None:
     """List the prompt templates, or try one on a word and see the raw reply."""

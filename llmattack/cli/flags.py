@@ -45,7 +45,7 @@ def flags_of(settings: type[Settings], **placeholders: str) -> Callable[[Command
         default = f" Default: {field.default}." if field.default or type(field.default) is int else ""
         info = typer.Option(
             flag(name),
-            help=(field.description or "").format(**placeholders) + default,
+            help=" ".join((field.description or "").split()).format(**placeholders) + default,
             metavar=extra["metavar"] or "|".join(_choices(field.annotation)) or None,
             rich_help_panel=extra["panel"],
             show_default=False,

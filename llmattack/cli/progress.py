@@ -1,9 +1,10 @@
 """Following long work in the terminal: a bar, or a line now and then when stderr is piped."""
 
+import logging
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -14,9 +15,9 @@ from llmattack.records.folder import class_name
 from llmattack.records.manifest import Manifest
 from llmattack.records.rows import Row
 from llmattack.runner.result import Watcher
-from llmattack.text import FIELDS, Edit, segments, unusual_characters
+from llmattack.text import Edit, ItemT, shown_parts, unusual_characters
 
-ItemT = TypeVar("ItemT")
+log = logging.getLogger(__name__)
 
 _LINE_SECONDS = 15
 _STRETCH_CHARS = 70
@@ -28,19 +29,10 @@ class Bar:
         self.console = err()
         self._title, self._total, self._done = printable(title), total, done
         self._said_at = time.monotonic()
-        columns = (
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-        )
-        self._progress = Progress(
-            *columns,
-            console=self.console,
-            transient=True,
-            redirect_stdout=False,
-            disable=not self.console.is_terminal,
-        )
+        name, piped = TextColumn("{task.description}", markup=False), not self.console.is_terminal
+        columns = (name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+        self._progress = Progress(*columns, console=self.console, transient=True, redirect_stdout=False)
+        self._progress.disable = piped
         self._task = self._progress.add_task(self._title, total=total, completed=done)
         self._progress.start()
 
@@ -56,8 +48,8 @@ class Bar:
             self._progress.stop()
 
 
-def with_bar(title: str, items: Sequence[ItemT]) -> Iterator[ItemT]:
-    bar = Bar(title, len(items))
+def training_bar(items: Sequence[ItemT]) -> Iterator[ItemT]:
+    bar = Bar("Batches", len(items))
     try:
         for item in items:
             yield item
@@ -75,22 +67,18 @@ def _shorten(stretch: str) -> str:
 def _marked(edit: Edit) -> Text:
     """[old -> new]. A look-alike can't be seen, so its code point follows."""
     note = "".join(f" U+{ord(new):04X}" for new in unusual_characters(edit).values())
-    return Text.assemble(
-        "[", (printable(edit.old), "red"), " -> ", (printable(edit.new), "bold green"), (note, "dim"), "]"
-    )
+    old, new = (printable(edit.old), "red"), (printable(edit.new), "bold green")
+    return Text.assemble("[", old, " -> ", new, (note, "dim"), "]")
 
 
 def success_line(row: Row, manifest: Manifest) -> Text:
-    before, after = (
-        printable(class_name(manifest, label)) for label in (row.predicted, row.adversarial_predicted)
-    )
-    line = Text.assemble(
-        (f"#{row.id} ", "dim"), (f"{before} -> {after}", "bold"), (f" ({row.queries} queries)", "dim")
-    )
-    for field, text in zip(FIELDS, row.texts, strict=False):
-        line.append("  " if field == FIELDS[0] else "  ||  ")
-        for part in segments(text, (edit for edit in row.edits or () if edit.field == field)):
-            line.append(_shorten(part) if isinstance(part, str) else _marked(part))
+    name = partial(class_name, manifest)
+    flip = printable(f"{name(row.predicted)} -> {name(row.adversarial_predicted)}")
+    line = Text.assemble((f"#{row.id} ", "dim"), (flip, "bold"), (f" ({row.queries} queries)", "dim"))
+    for gap, parts in zip(("  ", "  ||  "), shown_parts(row.texts, row.edits or ()), strict=False):
+        line.append(
+            Text.assemble(gap, *(_shorten(one) if isinstance(one, str) else _marked(one) for one in parts))
+        )
     return line
 
 
@@ -101,9 +89,7 @@ class TerminalWatcher(Watcher):
     def started(self, manifest: Manifest, folder: Path, done: int) -> None:
         total = manifest["data"]["chosen"]
         resumed = f", resuming after {done:,}" if done else ""
-        err().print(
-            printable(f"Running {manifest['name']} on {total:,} row(s){resumed}, into {folder}."), style="dim"
-        )
+        log.info("Running %s on %s row(s)%s, into %s.", manifest["name"], f"{total:,}", resumed, folder)
         self._manifest, self._errors = manifest, 0
         self._bar = Bar(manifest["name"], total, done)
         # On one screen, lines have to go through the bar's console to appear above it.

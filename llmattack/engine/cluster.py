@@ -2,10 +2,9 @@
 
 import logging
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -16,20 +15,10 @@ from llmattack.records.replies import Reply, ReplyBuffer, ReplyLog
 from llmattack.records.rows import Row
 from llmattack.records.settings import RunSettings
 
-Build = Callable[[ReplyBuffer], Engine]
-
 _RESTARTS = 3  # a worker that dies more often is killed by its rows, and would be again
 # With the dashboard and usage reports off, Ray's API server still asks the clouds' metadata addresses
 # where it runs. Under a proxy with no host, those requests fail before they connect.
 _NO_REQUESTS = {"http_proxy": "http://", "no_proxy": "", "NO_PROXY": ""}
-
-
-@dataclass
-class _Done:
-    rows: list[Row] = field(default_factory=list)
-    replies: list[Reply] = field(default_factory=list)
-    totals: Counter[str] = field(default_factory=Counter)
-    failure: LLMAttackError | None = None
 
 
 class _Worker:
@@ -38,49 +27,29 @@ class _Worker:
     def __init__(self, references: list[Any]) -> None:
         import ray
 
-        self._build: Build
-        self._build, known = ray.get(references)
+        build, known = ray.get(references)
         self._replies = ReplyBuffer(known)
-        self._engine: Engine | None = None
+        self._engine: Callable[[], Engine] = cache(partial(build, self._replies))
 
-    def _loaded(self) -> Engine:
-        self._engine = self._engine or self._build(self._replies)
-        return self._engine
+    def models(self) -> dict[str, Any]:
+        return self._engine().models
 
-    def models(self) -> dict[str, Any] | LLMAttackError:
+    def attack(self, jobs: list[Job]) -> tuple[list[Row], list[Reply], dict[str, float], Exception | None]:
+        """The rows that were finished before a failure are kept."""
+        rows: list[Row] = []
+        before, failure = self._engine().totals, None
         try:
-            return self._loaded().models
+            rows.extend(self._engine().attack(jobs))
         except LLMAttackError as error:
-            return error
-
-    def attack(self, jobs: list[Job]) -> _Done:
-        done = _Done()
-        try:
-            engine = self._loaded()
-            before = engine.totals
-            try:
-                for row in engine.attack(jobs):
-                    done.rows.append(row)
-            finally:
-                done.totals.update(engine.totals)
-                done.totals.subtract(before)
-        except LLMAttackError as error:
-            done.failure = error
-        done.replies = self._replies.drain()
-        return done
+            failure = error
+        spent = {name: total - before.get(name, 0) for name, total in self._engine().totals.items()}
+        return rows, self._replies.drain(), spent, failure
 
 
 class Workers:
     def __init__(self, pool: Any, models: dict[str, Any], replies: ReplyLog, chunk_size: int) -> None:
-        self.models = models
-        self._pool = pool
-        self._replies = replies
-        self._chunk_size = chunk_size
-        self._totals: Counter[str] = Counter()
-
-    @property
-    def totals(self) -> dict[str, float]:
-        return dict(self._totals)
+        self.models, self._pool, self._replies, self._chunk_size = models, pool, replies, chunk_size
+        self.totals: dict[str, float] = {}
 
     def attack(self, jobs: Iterable[Job]) -> Iterator[Row]:
         waiting = iter(jobs)
@@ -89,13 +58,13 @@ class Workers:
                 self._pool.submit(lambda worker, jobs: worker.attack.remote(jobs), chunk)
             if not self._pool.has_next():
                 return
-            done: _Done = self._pool.get_next_unordered()
-            for reply in done.replies:
+            rows, replies, spent, failure = self._pool.get_next_unordered()
+            for reply in replies:
                 self._replies.add(reply)
-            self._totals.update(done.totals)
-            yield from done.rows
-            if done.failure:
-                raise done.failure
+            self.totals |= {name: self.totals.get(name, 0) + more for name, more in spent.items()}
+            yield from rows
+            if failure:
+                raise failure
 
 
 @contextmanager
@@ -108,19 +77,16 @@ def _connected(address: str | None) -> Iterator[Any]:
     try:
         import ray
     except ImportError:
-        raise InputError(
-            "--workers and --ray-address need Ray. Install the extra: pip install '.[ray]'"
-        ) from None
+        raise InputError("--workers and --ray-address need Ray: pip install '.[ray]'") from None
     if ray.is_initialized():  # the caller's own
         yield ray
         return
-    options: dict[str, Any] = (
-        {"address": address} if address else {"address": "local", "include_dashboard": False}
-    )
     environment = dict(os.environ)
     try:
         os.environ.update(_NO_REQUESTS)
-        ray.init(**options, log_to_driver=False, logging_level=logging.ERROR)
+        ray.init(
+            address or "local", include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR
+        )
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise ModelError(f"Ray can't be reached ({describe(error, 150)}). Check --ray-address.") from None
     finally:
@@ -134,8 +100,8 @@ def _connected(address: str | None) -> Iterator[Any]:
 
 
 @contextmanager
-def ray_workers(build: Callable[[int], Build], replies: ReplyLog, settings: RunSettings) -> Iterator[Workers]:
-    """`build` is given the number of workers. Without --workers: one for each GPU, or else for each node."""
+def ray_workers(build: Callable[[int], Any], replies: ReplyLog, settings: RunSettings) -> Iterator[Workers]:
+    """`build(workers)(replies)` is an engine. Without --workers: one for each GPU, or else for each node."""
     with _connected(settings.ray_address) as ray, ExitStack() as stack:
         resources = ray.cluster_resources()
         gpus = 0 if settings.device == "cpu" else int(resources.get("GPU", 0))
@@ -157,10 +123,10 @@ def ray_workers(build: Callable[[int], Build], replies: ReplyLog, settings: RunS
             stack.callback(ray.kill, worker)
         try:
             models = ray.get([worker.models.remote() for worker in workers])
-            if failure := next((each for each in models if isinstance(each, LLMAttackError)), None):
-                raise failure
             yield Workers(ray.util.ActorPool(workers), models[0], replies, settings.batch_size)
         except ray.exceptions.RayError as error:
+            if isinstance(cause := getattr(error, "cause", None), LLMAttackError):
+                raise cause from None
             raise ModelError(
                 f"A Ray worker failed for good ({describe(error, 200)}). Finished rows are kept. "
                 "Check the workers' memory and installation, and give the same command again."

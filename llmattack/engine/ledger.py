@@ -18,7 +18,7 @@ from llmattack.agent.protocol import (
 from llmattack.agent.recipe import Recipe
 from llmattack.engine.goal import Goal
 from llmattack.engine.scheduler import Task
-from llmattack.text import Candidate, Label
+from llmattack.text import Candidate, Label, chunks
 
 SCORE, CONFIRM = "score", "confirm"
 
@@ -73,8 +73,7 @@ class Ledger:
         # Nothing is sent past a possible flip. The other rows fill the batch.
         size = 1 if request.until_flip else self._group
         verdicts: list[Verdict] = []
-        for start in range(0, len(request.candidates), size):
-            group = request.candidates[start : start + size]
+        for group in chunks(request.candidates, size):
             keys: list[int] = []
             new: dict[int, Candidate] = {}
             for candidate in group:

@@ -40,15 +40,14 @@ def _not_selected(label: Label | None, predicted: Label, select: str) -> str | N
     return "the victim gets the row wrong" if Goal(label).is_met_by(predicted) else None
 
 
-def _pair(values: tuple[Any, ...] | None) -> tuple[Any, Any]:
-    first, second, *_ = (*(values or ()), None, None)
-    return first, second
+def _pair(name: str, values: tuple[Any, ...] | None) -> dict[str, Any]:
+    return dict(zip((name, f"{name}_pair"), values or (), strict=False))
 
 
 def referee(job: Job, arm: Arm, victim: Victim) -> Task[Row]:
     """Attack one row. Whatever it raises makes it an error row."""
     example = job.example
-    row = Row(example.id, "error", "", *_pair(example.texts), label=example.label)
+    row = Row(example.id, "error", "", label=example.label, **_pair("text", example.texts))
     usage: Counter[str] = Counter()
 
     def ended(status: Status, reason: str, **fields: Any) -> Row:
@@ -59,11 +58,7 @@ def referee(job: Job, arm: Arm, victim: Victim) -> Task[Row]:
             return ended("skipped", "the text is empty")
         texts = victim.trim(example.texts) if arm.trim else example.texts
         reach = victim.reach(texts)
-        text, text_pair = _pair(texts)
-        chars_read, chars_read_pair = _pair(reach)
-        row = replace(
-            row, text=text, text_pair=text_pair, chars_read=chars_read, chars_read_pair=chars_read_pair
-        )
+        row = replace(row, **_pair("text", texts), **_pair("chars_read", reach))
 
         (prediction,) = yield Ask(CLASSIFY, [texts])
         undefended, sent = job.undefended, 1
@@ -96,12 +91,10 @@ def referee(job: Job, arm: Arm, victim: Victim) -> Task[Row]:
             row = replace(row, nearest_miss=miss.candidate.texts, edited_margin=_kept(miss.verdict))
         return ended("failed", reason)
     candidate, verdict, label, vouched = ledger.success
-    adversarial_text, adversarial_text_pair = _pair(candidate.texts)
     return ended(
         "succeeded",
         "the victim's prediction changed",
-        adversarial_text=adversarial_text,
-        adversarial_text_pair=adversarial_text_pair,
+        **_pair("adversarial_text", candidate.texts),
         adversarial_predicted=label,
         edited_margin=_kept(verdict),
         edits=candidate.edits,

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from llmattack.agent.protocol import Ask
-from llmattack.errors import OutageError
+from llmattack.errors import OutageError, isolating
 
 ResultT = TypeVar("ResultT")
 Task = Generator[Ask, list[Any], ResultT]
@@ -14,17 +14,6 @@ Answerer = Callable[[list[Any]], Sequence[Any]]
 
 _OUTAGES_IN_A_ROW = 3  # each has used up its retries already
 _CHARS_AT_ONCE = 300_000  # a search holds some hundred bytes for each character of its row
-
-
-def _isolating(answer: Answerer, items: list[Any]) -> list[Any]:
-    """An answer or an exception for each item. A batch that raises is halved until the culprits are alone."""
-    try:
-        return list(answer(items))
-    except Exception as error:
-        if len(items) == 1 or isinstance(error, OutageError):
-            return [error] * len(items)
-        middle = len(items) // 2
-        return _isolating(answer, items[:middle]) + _isolating(answer, items[middle:])
 
 
 def interleave(
@@ -61,7 +50,7 @@ def interleave(
         queue, waiting[name] = waiting[name], []
         if not queue:
             return
-        answers = _isolating(services[name], [item for _, items in queue for item in items])
+        answers = isolating(services[name], [item for _, items in queue for item in items])
         remaining = iter(answers)
         for task, items in queue:
             yield from advance(task, list(islice(remaining, len(items))))

@@ -34,6 +34,12 @@ def _if_any(count: str) -> Callable[[Figures], str]:
     return lambda arm: f"{arm[count]:,}" if arm[count] else NOTHING
 
 
+def _defence_cost(arm: Figures) -> str:
+    if not arm["defended"] or arm["clean_accuracy"] is None:
+        return NOTHING
+    return f"{100 * (arm['undefended_accuracy'] - arm['clean_accuracy']):.1f} points"
+
+
 _LINES: dict[str, Callable[[Figures], str]] = {
     "Rows": lambda arm: f"{arm['rows']:,}",
     "Attacked": lambda arm: f"{arm['attacked']:,}",
@@ -49,6 +55,7 @@ _LINES: dict[str, Callable[[Figures], str]] = {
     "Characters edited, mean": lambda arm: number(arm["mean_char_edits"], 2),
     "Queries, mean": lambda arm: number(arm["mean_queries"]),
     "Clean accuracy": lambda arm: percent(arm["clean_accuracy"]),
+    "Accuracy lost to the defence": _defence_cost,
     "LLM calls": _if_llm(lambda arm: f"{arm['llm_calls']:,}"),
     "LLM tokens, in / out": _if_llm(lambda arm: f"{arm['prompt_tokens']:,} / {arm['completion_tokens']:,}"),
     "Unusable replies": lambda arm: percent(arm["unusable_reply_rate"]),
@@ -57,18 +64,9 @@ _LINES: dict[str, Callable[[Figures], str]] = {
 }
 
 
-def _defence_cost(arm: Figures) -> str:
-    if not arm["defended"] or arm["clean_accuracy"] is None:
-        return NOTHING
-    return f"{100 * (arm['undefended_accuracy'] - arm['clean_accuracy']):.1f} points"
-
-
 def arms_table(arms: list[Figures]) -> Table:
     """A heading row, then a row for each figure that some arm has."""
     rows = [[title, *map(show, arms)] for title, show in _LINES.items()]
-    rows.insert(
-        list(_LINES).index("Clean accuracy") + 1, ["Accuracy lost to the defence", *map(_defence_cost, arms)]
-    )
     names = [score_name(arm["score"]) if arm["score"] else None for arm in arms]
     for title in dict.fromkeys(filter(None, names)):
         scores = (
@@ -105,28 +103,14 @@ def pairs_table(pairs: list[Figures]) -> Table:
     def p_value(p: float) -> str:
         return "<0.001" if p < 0.001 else f"{p:.3f}"
 
-    return [
-        [
-            "Pair",
-            "Rows",
-            "Only one flipped",
-            "Difference",
-            "95% interval",
-            "McNemar p",
-            "Holm p",
-            "Flips more",
-        ],
-        *(
-            [
-                f"{pair['first']} vs {pair['second']}",
-                f"{pair['rows']:,}",
-                f"{pair['only_first']:,} / {pair['only_second']:,}",
-                NOTHING if pair["difference"] is None else f"{pair['difference']:+.1%}",
-                interval(pair["interval"], "+.1%"),
-                p_value(pair["p"]),
-                p_value(pair["p_holm"]),
-                pair["better"] or "undecided",
-            ]
-            for pair in pairs
-        ),
-    ]
+    columns: dict[str, Callable[[Figures], str]] = {
+        "Pair": lambda pair: f"{pair['first']} vs {pair['second']}",
+        "Rows": lambda pair: f"{pair['rows']:,}",
+        "Only one flipped": lambda pair: f"{pair['only_first']:,} / {pair['only_second']:,}",
+        "Difference": lambda pair: NOTHING if pair["difference"] is None else f"{pair['difference']:+.1%}",
+        "95% interval": lambda pair: interval(pair["interval"], "+.1%"),
+        "McNemar p": lambda pair: p_value(pair["p"]),
+        "Holm p": lambda pair: p_value(pair["p_holm"]),
+        "Flips more": lambda pair: pair["better"] or "undecided",
+    }
+    return [list(columns), *([show(pair) for show in columns.values()] for pair in pairs)]

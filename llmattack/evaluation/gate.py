@@ -1,8 +1,9 @@
 """The CI gate: is the success rate low enough, on enough evidence to say so?"""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from llmattack.records.files import replacing
@@ -18,14 +19,6 @@ class GateResult(NamedTuple):
     message: str
 
 
-class Evidence(Protocol):
-    """What a pass needs beyond the rows."""
-
-    def changed_answers(self, run: Run) -> str | None: ...
-
-    def answers_otherwise(self, run: Run) -> bool: ...
-
-
 def llm_failed(summary: Summary) -> bool:
     return bool((summary["unusable_reply_rate"] or 0) > 0.98)  # the odd refusal may read as a word
 
@@ -36,26 +29,21 @@ LLM_FAILED = (
 )
 
 
-def _scope(run: Run, tried: str) -> str:
-    settings, summary = run.manifest["settings"], run.summary
-    defence = "" if settings["defence"] == "none" else f" behind {settings['defence']}"
-    return (
-        f"Tried{defence}: {tried} {summary['out_of_budget']} row(s) ran out of budget, "
-        f"and {summary['untested']} were untested."
-    )
-
-
-def _verdict(run: Run, most: float, evidence: Evidence, tried: str) -> tuple[int, str]:
+def verdict(
+    run: Run,
+    most: float,
+    tried: str,
+    changed: Callable[[], str | None],
+    answers_otherwise: Callable[[], bool],
+) -> tuple[int, str]:
+    """The exit status and its message. The two functions ask the victim again."""
     summary = run.summary
     if summary["errors"]:
         return 3, f"{summary['errors']} row(s) ended in error, so the gate can't pass. Run it again."
     if llm_failed(summary):
         return 3, LLM_FAILED
-    if change := evidence.changed_answers(run):
-        return (
-            3,
-            f"The victim changed, or fell back to a default: {change}. Mend it, and use another --out.",
-        )
+    if change := changed():
+        return 3, f"The victim changed, or fell back to a default: {change}. Mend it, and change --out."
     attacked, untested = summary["attacked"], summary["untested"]
     tested = attacked - untested
     if untested and (tested < FEWEST_ROWS or untested > tested):
@@ -69,28 +57,24 @@ def _verdict(run: Run, most: float, evidence: Evidence, tried: str) -> tuple[int
     figure = f"The success rate is {rate:.1%} ({summary['succeeded']} of {tested} tested rows)"
     if rate > most:
         return 1, f"{figure}, above {most:.1%}."
-    if not evidence.answers_otherwise(run):
+    if not answers_otherwise():
         return 2, (
             "The victim gave one and the same class to every row and to every control text, so nothing shows "
             "that it can answer otherwise. Check that it works, and add rows of another class."
         )
-    return 0, f"{figure}, within {most:.1%}. {_scope(run, tried)}"
-
-
-def check(run: Run, most: float, evidence: Evidence, tried: str) -> GateResult:
-    return GateResult(run.manifest["name"], *_verdict(run, most, evidence, tried))
+    behind = f" behind {run.manifest['settings']['defence']}" if summary["defended"] else ""
+    return 0, (
+        f"{figure}, within {most:.1%}. Tried{behind}: {tried} "
+        f"{summary['out_of_budget']} row(s) ran out of budget, and {untested} were untested."
+    )
 
 
 def write_junit(path: Path, checks: list[GateResult]) -> None:
     """One test case for each arm. A tripped gate is a failure, and one that can't judge is an error."""
-    suites = ElementTree.Element("testsuites")
+    suites, statuses = ElementTree.Element("testsuites"), [each.exit_status for each in checks]
+    counts = {"tests": len(checks), "failures": statuses.count(1), "errors": sum(one > 1 for one in statuses)}
     suite = ElementTree.SubElement(
-        suites,
-        "testsuite",
-        name="llmattack",
-        tests=str(len(checks)),
-        failures=str(sum(each.exit_status == 1 for each in checks)),
-        errors=str(sum(each.exit_status > 1 for each in checks)),
+        suites, "testsuite", {k: str(n) for k, n in counts.items()}, name="llmattack"
     )
     for each in checks:
         case = ElementTree.SubElement(suite, "testcase", classname="llmattack.gate", name=each.name)
@@ -99,6 +83,4 @@ def write_junit(path: Path, checks: list[GateResult]) -> None:
             ElementTree.SubElement(case, "failure" if each.exit_status == 1 else "error", message=message)
         ElementTree.SubElement(case, "system-out").text = message
     with replacing(path) as file:
-        file.write(
-            '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(suites, "unicode") + "\n"
-        )
+        print(ElementTree.tostring(suites, "unicode", xml_declaration=True), file=file)

@@ -15,7 +15,7 @@ from llmattack.records.files import replacing
 from llmattack.records.folder import Run, class_name, rows_as_written
 from llmattack.records.manifest import Manifest
 from llmattack.records.rows import Row
-from llmattack.text import FIELDS, Edit, segments, unusual_characters
+from llmattack.text import Edit, shown_parts, unusual_characters
 
 _TOP_WORDS = 12
 _PLOT = {"left": 46, "right": 548, "top": 10, "bottom": 236}
@@ -41,13 +41,8 @@ def _outcome(row: Row, manifest: Manifest) -> dict[str, Any]:
     }
     if row.edits:
         outcome["to"] = class_name(manifest, row.adversarial_predicted)
-        outcome["texts"] = [
-            [
-                part if isinstance(part, str) else _edit(part)
-                for part in segments(text, (edit for edit in row.edits if edit.field == field))
-            ]
-            for field, text in zip(FIELDS, row.texts, strict=False)
-        ]
+        parts = shown_parts(row.texts, row.edits)
+        outcome["texts"] = [[part if isinstance(part, str) else _edit(part) for part in one] for one in parts]
     return outcome
 
 

@@ -15,6 +15,7 @@ import platformdirs
 from llmattack.errors import InputError, ModelError, describe
 from llmattack.evaluation.bodega import Pair, Similarity
 from llmattack.records.files import hash_path, read_json
+from llmattack.text import chunks
 
 log = logging.getLogger(__name__)
 
@@ -99,8 +100,7 @@ class SemanticModel:
         lookup = "SELECT key, score FROM scores WHERE key = ?"
         scores: dict[bytes, float] = dict(found for key in pairs for found in cache.execute(lookup, [key]))
         missing = sorted(pairs.keys() - scores.keys(), key=lambda key: sum(map(len, pairs[key])))
-        for start in range(0, len(missing), _PAIRS_AT_ONCE):
-            some = missing[start : start + _PAIRS_AT_ONCE]
+        for some in chunks(missing, _PAIRS_AT_ONCE):
             fresh = dict(zip(some, self._model([pairs[key] for key in some]), strict=True))
             with cache:
                 cache.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?)", fresh.items())

@@ -12,8 +12,8 @@ from llmattack.text import Texts, encodable
 
 Readout = Callable[[Any, dict[str, torch.Tensor]], torch.Tensor]
 
-# Two of one length share a batch, the others need padding, and pairs have tokens of both types.
-PROBE = [("Good", "Bad"), ("Bad", "Good"), ("Not bad", "Fine"), ("The train left late", "It was on time")]
+# Two of one length share a batch, and the others need padding. Pooling reads it only at odd or even lengths.
+PROBE = [("Good", "Bad"), ("Bad", "Good"), ("Bad", "Good!"), ("The train left late", "It was on time")]
 _USUAL_LIMIT = 512  # BERT's. With none at all, attention over one long text could take all the memory.
 
 

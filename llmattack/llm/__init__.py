@@ -1,1 +1,1 @@
-"""The LLM: LangChain chat models on a vLLM server or embedded, behind one interface."""
+"""The LLM: a chat service over two back ends, LangChain on a vLLM server and an embedded model."""

@@ -5,13 +5,11 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from llmattack.llm.backend import LLMBackend
+from llmattack.llm.backend import LLMBackend, Messages
 from llmattack.prompts.templates import Prompt
 from llmattack.records.replies import Replies, Reply
 from llmattack.records.settings import LLMChoice
 from llmattack.text import in_turn
-
-Messages = list[tuple[str, str]]
 
 _FULL_BATCH = 32  # the embedded model writes this many replies in about twice the time of one
 
@@ -30,7 +28,7 @@ class Answer(NamedTuple):
 
 class Chat:
     def __init__(self, backend: LLMBackend, choice: LLMChoice, prompt: Prompt, replies: Replies) -> None:
-        self._model = backend.chat(choice.decode, prompt.fixed_start)
+        self._backend = backend
         self._choice, self._prompt, self._role, self._replies = choice, prompt, prompt.role, replies
         self._fill_to = _FULL_BATCH if choice.backend == "transformers" and choice.writes else 0
 
@@ -39,7 +37,7 @@ class Chat:
         start = self._role.answer_start(question, self._choice.decode)
         return [("user", self._prompt.render(question)), *([("assistant", start)] if start else [])]
 
-    def __call__(self, inquiries: Sequence[Inquiry]) -> list[Answer | Exception]:
+    def __call__(self, inquiries: Sequence[Inquiry]) -> list[Answer | BaseException]:
         """An answer to each, or what went wrong. No prompt is sent twice."""
         new: dict[str, tuple[Any, Messages]] = {}
 
@@ -60,13 +58,13 @@ class Chat:
         failures = self._ask(new)
         return [failures.get(key) or self._read(key, one) for key, one in zip(keys, inquiries, strict=True)]
 
-    def _ask(self, requests: dict[str, tuple[Any, Messages]]) -> dict[str, Exception]:
+    def _ask(self, requests: dict[str, tuple[Any, Messages]]) -> dict[str, BaseException]:
         """Log the replies as they come, and return the failures."""
         keys, failures = list(requests), {}
         prompts = [messages for _, messages in requests.values()]
-        for index, answer in self._model.batch_as_completed([*prompts], return_exceptions=True):
+        for index, answer in self._backend.answer(prompts, self._choice.decode, self._prompt.fixed_start):
             key = keys[index]
-            if isinstance(answer, Exception):
+            if isinstance(answer, BaseException):
                 failures[key] = answer
                 continue
             variables, usage = self._role.variables(requests[key][0]), answer.usage_metadata

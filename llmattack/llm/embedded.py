@@ -1,16 +1,13 @@
-"""The embedded back end: a transformers model as a LangChain chat model that answers in batches."""
+"""The embedded back end: a transformers model that answers in batches."""
 
 import json
-from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import llguidance
 import llguidance.hf
 import torch
-from langchain_core.language_models import BaseChatModel, LanguageModelInput
-from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.messages import AIMessage
 from transformers import AutoModelForCausalLM
 
 from llmattack.errors import InputError
@@ -19,21 +16,11 @@ from llmattack.inference.acceleration import accelerate
 from llmattack.inference.batching import Batcher
 from llmattack.inference.hardware import DTYPES
 from llmattack.inference.patches import widen
-from llmattack.llm.backend import (
-    MAX_TOKENS,
-    PIECE_TOKENS,
-    SCHEMA,
-    TOP_TOKENS,
-    finished_word,
-    is_piece,
-    word_starts,
-)
+from llmattack.llm.backend import MAX_TOKENS, SCHEMA, Answers, Messages
 from llmattack.llm.decoder import Decoder, State, Tokens
+from llmattack.llm.topk import PIECE_TOKENS, TOP_TOKENS, finished_word, is_piece, word_starts
 from llmattack.records.settings import Decode
-from llmattack.text import encodable
-
-if TYPE_CHECKING:
-    from llmattack.llm.backend import ChatModel
+from llmattack.text import chunks, encodable
 
 _PIECES_AT_ONCE = 20  # each holds a copy of its prompt's cache
 _LOOP_TOKENS = 24  # several items of a list, so that one repeated word is no loop
@@ -79,22 +66,18 @@ class EmbeddedBackend:
         self._numerals = set(self._tokenizer.convert_tokens_to_ids([str(number) for number in range(11)]))
         self._vocabulary = model.config.get_text_config().vocab_size
         # One forward pass pays for padding in full. Generation gains more from fewer, fuller batches.
-        self._batchers = {"topk": Batcher(8, tokens), "text": Batcher(48, 4 * tokens)}
+        self._batchers = {True: Batcher(8, tokens), False: Batcher(48, 4 * tokens)}
         if batcher.step == 1:  # the model reads its padding
             self._batchers = dict.fromkeys(self._batchers, batcher)
-        self._batchers["json"] = self._batchers["text"]
         self._prefixes: dict[str, tuple[Tokens, State]] = {}
 
-    def chat(self, decode: Decode, fixed_start: str) -> "ChatModel":
-        return EmbeddedChat(answer=partial(self._answer, decode, fixed_start))
-
-    def _encode(self, messages: Sequence[BaseMessage]) -> Tokens:
+    def _encode(self, messages: Messages) -> Tokens:
         turns = []
-        for message in messages:
-            content = encodable(message.text)
+        for role, text in messages:
+            content = encodable(text)
             for special in self._tokenizer.all_special_tokens:  # a text that spells one stays text
                 content = content.replace(special, f"{special[0]} {special[1:]}")
-            turns.append({"role": "assistant" if message.type == "ai" else "user", "content": content})
+            turns.append({"role": role, "content": content})
         prefilled = turns[-1]["role"] == "assistant"
         text = self._tokenizer.apply_chat_template(
             turns, tokenize=False, add_generation_prompt=not prefilled, continue_final_message=prefilled
@@ -104,7 +87,7 @@ class EmbeddedBackend:
     def _prefix(self, fixed_start: str) -> tuple[Tokens, State]:
         """The tokens that every prompt opens with, and the model's state once it has read them."""
         if fixed_start not in self._prefixes:
-            one, other = (self._encode([BaseMessage(fixed_start + end, type="human")]) for end in ("a", "9"))
+            one, other = (self._encode([("user", fixed_start + end)]) for end in ("a", "9"))
             shared = next(
                 place for place, pair in enumerate(zip(one, other, strict=False)) if len(set(pair)) > 1
             )
@@ -113,7 +96,7 @@ class EmbeddedBackend:
                 self._prefixes[fixed_start] = (tokens, self._decoder.read(None, [tokens], len(tokens)))
         return self._prefixes[fixed_start]
 
-    def _answer(self, decode: Decode, fixed_start: str, prompts: list[list[BaseMessage]]) -> list[AIMessage]:
+    def answer(self, prompts: list[Messages], decode: Decode, fixed_start: str) -> Answers:
         prefix, primed = self._prefix(fixed_start)
 
         def forward(skip: int, batch: list[Tokens], width: int) -> list[AIMessage]:
@@ -126,14 +109,10 @@ class EmbeddedBackend:
 
         encoded = [self._encode(messages) for messages in prompts]
         skips = [len(prefix) if tokens[: len(prefix)] == prefix else 0 for tokens in encoded]
-        replies: dict[int, AIMessage] = {}
         for skip in set(skips):
             rows = [row for row in range(len(encoded)) if skips[row] == skip]
-            answers = self._batchers[decode].run(
-                [encoded[row][skip:] for row in rows], len, partial(forward, skip)
-            )
-            replies.update(zip(rows, answers, strict=True))
-        return [replies[row] for row in range(len(encoded))]
+            rest, batcher = [encoded[row][skip:] for row in rows], self._batchers[decode == "topk"]
+            yield from zip(rows, batcher.run(rest, len, partial(forward, skip)), strict=True)
 
     @cached_property
     def _grammar_tokenizer(self) -> llguidance.LLTokenizer:
@@ -179,8 +158,7 @@ class EmbeddedBackend:
         starts = [word_starts(list(top)) for top in tops]
         pieces = [(row, start) for row in range(len(sizes)) for start in starts[row] if is_piece(start)]
         endings: dict[tuple[int, str], Tokens] = {}
-        for first in range(0, len(pieces), _PIECES_AT_ONCE):
-            some = pieces[first : first + _PIECES_AT_ONCE]
+        for some in chunks(pieces, _PIECES_AT_ONCE):
             forked = state.keep([row for row, _ in some])
             forked = self._decoder.read(forked, [[tops[row][start]] for row, start in some], 1)
             outputs = self._decoder.generate(
@@ -193,21 +171,3 @@ class EmbeddedBackend:
             words = map(finished_word, starts[row], map(self._spell, tails))
             replies.append(_reply("\n".join(filter(None, words)), "stop", size, 1 + sum(map(len, tails))))
         return replies
-
-
-class EmbeddedChat(BaseChatModel):
-    """LangChain would answer a batch with a thread for each prompt. This answers it in one go."""
-
-    answer: Any
-
-    @property
-    def _llm_type(self) -> str:
-        return "llmattack-embedded"
-
-    def _generate(self, messages: list[BaseMessage], *args: Any, **options: Any) -> ChatResult:
-        return ChatResult(generations=[ChatGeneration(message=self.answer([messages])[0])])
-
-    def batch_as_completed(
-        self, inputs: Sequence[LanguageModelInput], *args: Any, **options: Any
-    ) -> Iterator[tuple[int, AIMessage]]:
-        return enumerate(self.answer([self._convert_input(prompt).to_messages() for prompt in inputs]))

@@ -43,9 +43,7 @@ def vllm_command(model: str, arguments: str) -> list[str]:
     """The command that would serve a model. Our own environment is searched even when it isn't activated."""
     program = shutil.which("vllm") or shutil.which("vllm", path=Path(sys.executable).parent)
     if not program:
-        raise ModelError(
-            f"{model} runs on vLLM, and there is no vllm command here. {how_to_get_a_server(model)}"
-        )
+        raise ModelError(f"{model} runs on vLLM, and no vllm command is here. {how_to_get_a_server(model)}")
     try:
         return [program, "serve", model, *_DEFAULT_ARGUMENTS, *shlex.split(arguments)]
     except ValueError as error:

@@ -2,37 +2,25 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import httpx
 import openai
-from langchain_core.language_models import LanguageModelInput
-from langchain_core.messages import AIMessage, convert_to_messages
+from langchain_core.messages import AIMessage
 from langchain_core.messages.ai import add_usage
 from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
 from llmattack.errors import ModelError, OutageError, describe
-from llmattack.llm.backend import (
-    MAX_TOKENS,
-    PIECE_TOKENS,
-    SCHEMA,
-    TOP_TOKENS,
-    finished_word,
-    is_piece,
-    word_starts,
-)
+from llmattack.llm.backend import MAX_TOKENS, SCHEMA, Answers, Messages
 from llmattack.llm.endpoint import Endpoint, api_key, server_client
-from llmattack.llm.remote import RemoteChat
+from llmattack.llm.topk import PIECE_TOKENS, TOP_TOKENS, finished_word, is_piece, word_starts
 from llmattack.network.client import OversizedReplyError, wait_for_scale_up, why_no_answer
+from llmattack.network.loop import as_finished
 from llmattack.prompts.non_answers import has_thinking, opens_refusal, thinking_has_ended
 from llmattack.records.files import public_url
 from llmattack.records.settings import Decode, LLMSettings
-
-if TYPE_CHECKING:
-    from llmattack.llm.backend import ChatModel
 
 _PREFILLED = {"continue_final_message": True, "add_generation_prompt": False}
 _FAIL_FAST_SECONDS = 1.0
@@ -102,10 +90,11 @@ class VLLMBackend:
             use_responses_api=False,
         )
 
-    def chat(self, decode: Decode, fixed_start: str) -> "ChatModel":
-        return RemoteChat(self._likeliest_words if decode == "topk" else partial(self._write, decode))
+    def answer(self, prompts: list[Messages], decode: Decode, fixed_start: str) -> Answers:
+        ask = self._likeliest_words if decode == "topk" else partial(self._write, decode)
+        return ((place, job.exception() or job.result()) for place, job in as_finished(map(ask, prompts)))
 
-    async def _send(self, messages: LanguageModelInput, **options: Any) -> AIMessage:
+    async def _send(self, messages: Messages, **options: Any) -> AIMessage:
         async with self._slots:
             # Once a request has used up its retries, those queued behind it needn't each wait for the same.
             if self._outage and time.monotonic() - self._outage[0] < _FAIL_FAST_SECONDS:
@@ -121,7 +110,7 @@ class VLLMBackend:
         return reply.model_copy(update={"content": ""}) if reply.additional_kwargs.get("refusal") else reply
 
     async def _request(
-        self, messages: LanguageModelInput, tokens: int, body: dict[str, Any], **options: Any
+        self, messages: Messages, tokens: int, body: dict[str, Any], **options: Any
     ) -> AIMessage:
         """Ask, doing without a parameter that the server refuses. That is remembered only if it helps."""
         unwelcome = set(self._unwelcome)
@@ -147,12 +136,12 @@ class VLLMBackend:
             self._thinking = shown
         async with self._finding_out:
             if self._thinking is None:
-                reply = await self._request(_EASY_QUESTION, self._room, {})
+                reply = await self._request([("user", _EASY_QUESTION)], self._room, {})
                 endless = reply.text and _tokens(reply) >= self._room
                 self._thinking = self._thinking or ("inline" if endless else _thinking_in(reply))
         return self._thinking != "none"
 
-    async def _write(self, decode: Decode, messages: LanguageModelInput) -> AIMessage:
+    async def _write(self, decode: Decode, messages: Messages) -> AIMessage:
         body: dict[str, Any] = {}
         if decode == "json":
             # In extra_body, because LangChain's own structured output raises on a reply that is cut off.
@@ -171,15 +160,14 @@ class VLLMBackend:
             )
         return reply
 
-    async def _likeliest_words(self, prompt: LanguageModelInput) -> AIMessage:
-        assert isinstance(prompt, Sequence)
-        *question, start = convert_to_messages(prompt)
-        first = await self._request([*question, start], 1, _PREFILLED, logprobs=True, top_logprobs=TOP_TOKENS)
+    async def _likeliest_words(self, messages: Messages) -> AIMessage:
+        *question, (_, start) = messages
+        first = await self._request(messages, 1, _PREFILLED, logprobs=True, top_logprobs=TOP_TOKENS)
         tokens = self._next_tokens(first)
         starts = word_starts(tokens)
         pieces = [token for token in starts if is_piece(token)]
         finishing = (
-            self._request([*question, AIMessage(f"{start.text} {piece.strip()}")], PIECE_TOKENS, _PREFILLED)
+            self._request([*question, ("assistant", f"{start} {piece.strip()}")], PIECE_TOKENS, _PREFILLED)
             for piece in pieces
         )
         endings = dict(zip(pieces, await asyncio.gather(*finishing), strict=True))

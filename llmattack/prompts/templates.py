@@ -51,9 +51,7 @@ class Prompt:
         try:
             return self._template.render(self.role.variables(question)).strip()
         except Exception as error:
-            raise InputError(
-                f"{self.name} can't be rendered ({describe(error)}). Mend the template."
-            ) from None
+            raise InputError(f"{self.name} can't be rendered ({describe(error)}). Mend it.") from None
 
 
 def _read(name: str, role: Role[Any]) -> str:

@@ -165,9 +165,7 @@ def _by_number(path: Path, grid: Grid, settings: DataSettings) -> Iterator[Recor
                 f"With --no-header all rows need the same columns: remove any title, and {_QUOTE_THEM}"
             )
         if widest > 1 and not settings.text_column:
-            raise InputError(
-                f"{path} has {widest} columns. Give the texts' number, from 1, with --text-column."
-            )
+            raise InputError(f"{path} has {widest} columns. Give --text-column the texts' number, from 1.")
         if max(numbers.values()) > len(cells):
             raise InputError(
                 f"{path}, {place}, has {len(cells)} column(s), so no column {max(numbers.values())}. "

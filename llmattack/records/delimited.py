@@ -7,11 +7,10 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from llmattack.errors import InputError
 from llmattack.records.columns import TITLE_ROWS, Record, extent, names_texts, table_records
-from llmattack.records.lines import open_text
+from llmattack.records.lines import numbered_lines, open_text
 from llmattack.records.settings import DataSettings
 
 SEPARATORS = (",", ";", "\t", "|")
@@ -103,77 +102,40 @@ def _parses(path: Path, encoding: str, separator: str, rows: int | None = None) 
     return True
 
 
-def _is_row(line: str, width: int) -> bool:
-    cells = line.split("\t")
-    return not line.strip() or extent(cells) <= width <= len(cells)
-
-
-class _Opened(NamedTuple):
-    """A quote that opens a cell, and is not closed on its line."""
-
-    place: str
-    line: str
-    column: int
-    over_rows: bool = True
-
-    def closed_by(self, line: str, column: int, width: int) -> str:
-        same_column = column == self.column > 0
-        if _is_row(self.line, width) and _is_row(line, width):
-            return "rows" if width > 1 and self.over_rows else "unclear"
-        if same_column and line.count("\t") == self.line.count("\t"):  # rows that leave out their last cells
-            return "rows"
-        joined = self.column + 1 + line.count("\t") - column
-        return "unclear" if same_column or (joined < width and not _OPENS.search(line, 1)) else "cell"
-
-
-def _quote_uses(path: Path, encoding: str, width: int) -> Iterator[tuple[str, str]]:
-    """What each use of double quotes in a TSV file looks like, and where it starts.
-
-    "escaped" is a cell with doubled quotes, and "bare" a line with quotes outside any cell. Quotes around a
-    line break or a tab make a "cell" if only that gives a whole row. They stand in "rows" if the lines are
-    rows as they are, and else they are "unclear".
-    """
-    opened: _Opened | None = None
-    with open_text(path, encoding) as file:
-        for number, read in enumerate(file, 1):
-            place, line = f"line {number}", read.rstrip("\n")
-            if opened and re.fullmatch(_INSIDE, line):
-                opened = opened._replace(over_rows=opened.over_rows and _is_row(line, width))
-                continue
-            if '"' not in line:
-                continue
-            rest = line
-            if opened and (closing := _CLOSES.match(line)):
-                yield opened.closed_by(line, closing[0].count("\t"), width), opened.place
-                rest = line[closing.end() :]
-            for inside in _QUOTED_CELL.findall(rest):
-                if "\t" in inside and _is_row(line, width):
-                    yield "rows", place
-                elif '""' in inside:
-                    yield "escaped", place
-            rest = _QUOTED_CELL.sub("", rest)
-            opening = _OPENS.search(rest)
-            opened = _Opened(place, line, line.count("\t") - opening[0].count("\t")) if opening else None
-            if '"' in rest and not opened:
-                yield "bare", place
-
-
 def _quotes_cells(path: Path, settings: DataSettings, width: int) -> bool:
-    """Spreadsheets quote the cells of a TSV file. Corpora don't, and their texts may open with a quote."""
-    first = "".join(_first_lines(path, settings.encoding, 1))
-    if not settings.no_header and names_texts(_QUOTED_CELL.findall(first), settings):
+    """Spreadsheets quote the cells of a TSV file. Corpora don't, and their texts may open with a quote.
+
+    Where the rows would differ, the reading counts that gives whole ones. If both or neither do, none does.
+    """
+
+    def is_row(line: str) -> bool:
+        return extent(cells := line.split("\t")) <= width <= len(cells)
+
+    def is_one_row(cells: list[str]) -> bool:
+        first, *rest = "\t".join(cells).split("\n")
+        return not rest or (len(cells) == width and not (width > 1 and is_row(first) and is_row(rest[-1])))
+
+    n, doubt = Counter[str](), None
+    for place, line in numbered_lines(path, settings.encoding):
+        quoted, rest = _QUOTED_CELL.findall(line), _QUOTED_CELL.sub("", line)
+        joins = any("\t" in cell for cell in quoted)
+        n["written"] += any('""' in cell for cell in quoted) or (not n and names_texts(quoted, settings))
+        n["bare"] += '"' in rest and not (doubt or _OPENS.search(rest))
+        n["closing"] += joins or bool(doubt and _CLOSES.match(line))
+        n["broken"] += not is_row(line)
+        doubt = doubt or (place if joins or _OPENS.search(rest) else None)
+    written, parses = n["written"] >= max(n["bare"], 1), _parses(path, settings.encoding, "\t")
+    if not n["closing"]:
+        return written or parses
+    if width > 1 and not (n["broken"] or written):
+        return False
+    rows = (cells for _, cells in _csv_grid(path, settings.encoding, "\t", quoted=True))
+    if parses and (n["broken"] or written) and all(map(is_one_row, rows)):
         return True
-    counts, places = Counter[str](), dict[str, str]()
-    for kind, place in _quote_uses(path, settings.encoding, width):
-        counts[kind] += 1
-        places.setdefault(kind, place)
-    quoted = counts["cell"] or counts["escaped"] >= max(counts["bare"], 1)
-    if doubt := places.get("rows" if quoted else "unclear"):
-        raise InputError(
-            f"{path}, {doubt}, opens a double quote that may enclose one cell, or be a stray one that would "
-            "join cells or rows. Save the file as .csv or .xlsx, or if it has one text a line, as .txt."
-        )
-    return bool(quoted) or (not counts["rows"] and _parses(path, settings.encoding, "\t"))
+    raise InputError(
+        f"{path}, {doubt}, opens a double quote that may enclose one cell, or be a stray one that would "
+        "join cells or rows. Save the file as .csv or .xlsx, or if it has one text a line, as .txt."
+    )
 
 
 def spreadsheet_quoted(cells: Iterable[str]) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import filelock
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from llmattack.errors import InputError
 from llmattack.records.files import append_line, read_json, read_versioned, replacing, whole_lines, write_json
@@ -23,15 +23,9 @@ from llmattack.text import Label, words_of
 RecordT = TypeVar("RecordT")
 
 FORMAT = 1
-MANIFEST = "run.json"
-RESULTS = "results.jsonl"
-REPLIES = "replies.jsonl"
-SUMMARY = "summary.json"
-TOTALS = "totals.json"
-SCORE = "score.json"
-REPORT = "report.html"
-ARMS = "arms.json"
-COMPARISON = "comparison.json"
+MANIFEST, RESULTS, REPLIES = "run.json", "results.jsonl", "replies.jsonl"
+SUMMARY, TOTALS, SCORE = "summary.json", "totals.json", "score.json"
+REPORT, ARMS, COMPARISON = "report.html", "arms.json", "comparison.json"
 RECORDS = (MANIFEST, RESULTS, REPLIES, SUMMARY, TOTALS, SCORE)
 _LOCK = ".lock"
 
@@ -45,8 +39,7 @@ class Run:
     @cached_property
     def manifest(self) -> Manifest:
         """The content of run.json."""
-        read_versioned(self.folder / MANIFEST, FORMAT)
-        return read_record(self.folder / MANIFEST, Manifest)
+        return read_record(self.folder / MANIFEST, Manifest, read_versioned(self.folder / MANIFEST, FORMAT))
 
     @cached_property
     def summary(self) -> Summary:
@@ -83,9 +76,9 @@ class Run:
         return replace(row, tested=row.succeeded or (row.queries or 0) > 1 + probes)
 
 
-def read_record(path: Path, shape: type[RecordT]) -> RecordT:
+def read_record(path: Path, shape: type[RecordT], value: object) -> RecordT:
     try:
-        return TypeAdapter(shape).validate_python(read_json(path))
+        return TypeAdapter(shape).validate_python(value)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(
@@ -103,9 +96,7 @@ def _parsed(run: Run) -> Iterator[tuple[int, Row]]:
             row = None
         if row is None or row.id >= run.manifest["data"]["rows"] or row.id in seen:
             fault = f"repeats row {row.id}" if row and row.id in seen else "is damaged or was edited"
-            raise InputError(
-                f"{path}, line {number}, {fault}. Delete that line, and give the run command again."
-            )
+            raise InputError(f"{path}, line {number}, {fault}. Delete that line, and run again.")
         seen.add(row.id)
         yield offset, row
 
@@ -122,13 +113,9 @@ def class_name(manifest: Manifest, label: Label | None) -> str:
     return str(names[label] if isinstance(label, int) and label in range(len(names)) else label)
 
 
-class _Arms(BaseModel):
-    arms: list[str]
-
-
 def arm_names(folder: Path) -> list[str]:
     path = folder / ARMS
-    return read_record(path, _Arms).arms if path.exists() and read_versioned(path, FORMAT) else []
+    return read_record(path, list[str], read_versioned(path, FORMAT).get("arms")) if path.exists() else []
 
 
 def find_runs(folder: Path) -> list[Run]:
@@ -140,9 +127,9 @@ def find_runs(folder: Path) -> list[Run]:
     return runs
 
 
-def is_finished(run: Run) -> bool:
-    """Whether every row has been done, without errors. The summary is only there while no run is going on."""
-    return (run.folder / SUMMARY).exists() and not run.summary["errors"] and not run.summary["unfinished"]
+def has_every_row(run: Run) -> bool:
+    """The summary is only there while no run is going on."""
+    return (run.folder / SUMMARY).exists() and not run.summary["unfinished"]
 
 
 @contextmanager
@@ -153,9 +140,7 @@ def locked(folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except filelock.Timeout:
-        raise InputError(
-            f"Another process is using {folder}. Wait for it, or choose another --out."
-        ) from None
+        raise InputError(f"Another process is using {folder}. Wait, or choose another --out.") from None
     except OSError as error:
         raise InputError(f"Can't write to {folder}: {error.strerror}. Choose another --out.") from None
     try:
@@ -190,7 +175,8 @@ def record_arm(folder: Path, arm: Path) -> None:
 
 def read_totals(folder: Path) -> dict[str, float]:
     """Time and traffic, summed over resumptions. They are not in the rows, which have to be repeatable."""
-    return read_record(folder / TOTALS, dict[str, float]) if (folder / TOTALS).exists() else {}
+    path = folder / TOTALS
+    return read_record(path, dict[str, float], read_json(path) if path.exists() else {})
 
 
 def count_texts(folder: Path, sent: int) -> None:

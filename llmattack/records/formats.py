@@ -91,9 +91,7 @@ def _plain(path: Path, settings: DataSettings) -> Iterator[Record]:
             f"a line. If it has a header, name it .tsv or .csv. If not, give {BY_NUMBER}."
         )
     if first.startswith("__label__"):
-        raise InputError(
-            f"{path} has fastText's labels in its lines. Put a tab after each, and give {BY_NUMBER}."
-        )
+        raise InputError(f"{path} has fastText's labels. Put a tab after each, and give {BY_NUMBER}.")
     return (Record(place, {"text": line}) for place, line in numbered_lines(path, settings.encoding))
 
 
@@ -170,9 +168,7 @@ def _hub(name: str, settings: DataSettings) -> Iterator[Record]:
     try:
         import datasets
     except ImportError:
-        raise InputError(
-            f"{absent}. To read a Hub data set, install the extra: pip install '.[hub]'"
-        ) from None
+        raise InputError(f"{absent}. For a Hub data set, install the extra: pip install '.[hub]'") from None
     if not settings.split:
         raise InputError(f"{absent}. For a Hub data set, add its split, as in --split validation.")
     config, _, split = settings.split.rpartition("/")

@@ -2,17 +2,23 @@
 
 import importlib.util
 import sys
-from contextlib import AbstractContextManager, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from llmattack.errors import InputError, describe
+from llmattack.errors import InputError, ModelError, describe
 
 
-def to_stderr() -> AbstractContextManager[Any]:
-    """Where a user's code prints: stdout is for results."""
-    return redirect_stdout(sys.stderr)
+@contextmanager
+def users_code() -> Iterator[None]:
+    """It prints to stderr, as stdout is for results, and it can't end the program."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except SystemExit:
+        raise ModelError("It called sys.exit.") from None
 
 
 def source_file(name: str, flag: str) -> Path:
@@ -29,17 +35,13 @@ def import_function(path: Path, name: str) -> Any:
     if (folder := str(path.resolve().parent)) not in sys.path:
         sys.path.append(folder)  # so that it can import its neighbours
     try:
-        with to_stderr():
+        with users_code():
             # Compiled afresh: Python's bytecode cache misses an edit made within the same second.
             exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
-        raise InputError(
-            f"{path} fails on import ({describe(error)}). Run it with python to see why."
-        ) from error
+    except Exception as error:
+        raise InputError(f"{path} fails on import ({describe(error)}). Mend it.") from error
     try:
         return attrgetter(name)(module)
     except AttributeError:
         found = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
-        raise InputError(
-            f"{path} has no {name!r}. After the colon, name one of: {', '.join(found)}."
-        ) from None
+        raise InputError(f"{path} has no {name!r}. Name one of: {', '.join(found)}.") from None

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NotRequired, Protocol, TypedDict
+from typing import NotRequired, TypedDict
 
 from llmattack.errors import InputError
 from llmattack.records.files import append_line, whole_lines
@@ -21,12 +21,6 @@ class Reply(TypedDict):
     completion_tokens: int
 
 
-class Replies(Protocol):
-    def get(self, key: str) -> Reply | None: ...
-
-    def add(self, reply: Reply) -> None: ...
-
-
 class ReplyLog:
     """replies.jsonl, with only its index in memory."""
 
@@ -38,9 +32,7 @@ class ReplyLog:
             try:
                 self._offsets.setdefault(json.loads(line)["key"], offset)
             except (ValueError, TypeError, KeyError):
-                raise InputError(
-                    f"{path}, line {number}, is damaged. Delete that line and try again."
-                ) from None
+                raise InputError(f"{path}, line {number}, is damaged. Delete it, and run again.") from None
             end = offset + len(line)
         path.touch()
         os.truncate(path, end)
@@ -79,3 +71,6 @@ class ReplyBuffer:
     def drain(self) -> list[Reply]:
         new, self._new = self._new, []
         return new
+
+
+Replies = ReplyLog | ReplyBuffer

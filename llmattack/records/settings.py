@@ -16,8 +16,6 @@ Defence = Literal["none", "nfkc", "confusables"]
 
 ItemT = TypeVar("ItemT")
 
-_PRECISION = "auto uses 16 bits where a short measurement shows that they are faster."
-
 
 def _listed(value: Any) -> Any:
     values = [value] if isinstance(value, str | Path) or callable(value) else value or []
@@ -37,12 +35,9 @@ Location = Annotated[str | None, BeforeValidator(_path_as_text)]
 Names = Annotated[list[str], BeforeValidator(_split_at_commas)]
 
 
-def setting(
-    panel: str, default: Any, help: str, metavar: str | None = None, decides: bool = False, **limits: Any
-) -> Any:
-    """One that `decides` changes the rows, so a run is resumed only with the same value."""
-    extra: Any = {"panel": panel, "metavar": metavar, "decides": decides}
-    return Field(default, description=help, json_schema_extra=extra, **limits)
+def setting(panel: str, default: Any, metavar: str | None = None, decides: bool = False, **more: Any) -> Any:
+    """Its docstring is its help. One that `decides` changes the rows, so a resumed run has to keep it."""
+    return Field(default, json_schema_extra={"panel": panel, "metavar": metavar, "decides": decides}, **more)
 
 
 def flag(name: str) -> str:
@@ -50,7 +45,7 @@ def flag(name: str) -> str:
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -64,8 +59,6 @@ class Settings(BaseModel):
                 close = difflib.get_close_matches(name, cls.model_fields, n=1)
                 hint = f" Did you mean {close[0]!r}?" if close else ""
                 raise InputError(f"There is no setting {name!r}.{hint}") from None
-            if problem["type"] == "missing":
-                raise InputError(f"{flag(name)} is needed.") from None
             raise InputError(f"{flag(name)} can't be {problem['input']!r}. {problem['msg']}.") from None
 
     @classmethod
@@ -85,210 +78,139 @@ class Settings(BaseModel):
 class DataSettings(Settings):
     """Which rows to read."""
 
-    data: Location = setting(
-        "Data",
-        None,
-        "A .csv, .tsv, .xlsx, .parquet, .json, .jsonl or .txt file, or a Hub data set's name.",
-        "PATH",
-    )
-    text_column: str | None = setting("Data", None, "The column of texts. Default: text or sentence.", "NAME")
-    pair_column: str | None = setting("Data", None, "The column of second texts. Default: text_pair.", "NAME")
-    label_column: str | None = setting("Data", None, "The column of labels. Default: label.", "NAME")
-    no_header: bool = setting("Data", False, "The file has no header, so the columns are numbers, from 1.")
-    encoding: str = setting("Data", "utf-8", "The encoding of a text file.", "NAME")
-    split: str | None = setting(
-        "Data",
-        None,
-        "A workbook's sheet, or a Hub data set's split (CONFIG/SPLIT if it has configs).",
-        "NAME",
-    )
-    limit: int | None = setting("Data", None, "Take the first N rows.", "N", ge=1)
-    sample: int | None = setting("Data", None, "Take N rows at random.", "N", ge=1)
-    seed: int = setting("Data", 0, "The seed of every random choice.", "N", decides=True)
+    data: Location = setting("Data", None, "PATH")
+    """A .csv, .tsv, .xlsx, .parquet, .json, .jsonl or .txt file, or a Hub data set's name."""
+    text_column: str | None = setting("Data", None, "NAME", coerce_numbers_to_str=True)
+    """The column of texts. Default: text or sentence."""
+    pair_column: str | None = setting("Data", None, "NAME", coerce_numbers_to_str=True)
+    """The column of second texts. Default: text_pair."""
+    label_column: str | None = setting("Data", None, "NAME", coerce_numbers_to_str=True)
+    """The column of labels. Default: label."""
+    no_header: bool = setting("Data", False)
+    """The file has no header, so the columns are numbers, from 1."""
+    encoding: str = setting("Data", "utf-8", "NAME")
+    """The encoding of a text file."""
+    split: str | None = setting("Data", None, "NAME")
+    """A workbook's sheet, or a Hub data set's split (CONFIG/SPLIT if it has configs)."""
+    limit: int | None = setting("Data", None, "N", ge=1)
+    """Take the first N rows."""
+    sample: int | None = setting("Data", None, "N", ge=1)
+    """Take N rows at random."""
+    seed: int = setting("Data", 0, "N", decides=True)
+    """The seed of every random choice."""
 
     @model_validator(mode="after")
-    def _one_way_to_choose_rows(self) -> Self:
+    def _rows_and_columns_are_clear(self) -> Self:
         self._at_most_one("limit", "sample")
-        return self
-
-    @staticmethod
-    def _columns() -> tuple[str, ...]:
-        return "text_column", "pair_column", "label_column"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _column_numbers_as_text(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return values | {name: str(values[name]) for name in cls._columns() if type(values.get(name)) is int}
-
-    @model_validator(mode="after")
-    def _numbered_without_header(self) -> Self:
-        given = {name: value for name in self._columns() if (value := getattr(self, name)) is not None}
+        given = self.model_dump(include={"text_column", "pair_column", "label_column"}, exclude_none=True)
         for name, value in given.items() if self.no_header else ():
             if not (value.isascii() and value.isdecimal() and len(value) < 9 and value[0] != "0"):
-                raise InputError(
-                    f"With --no-header, {flag(name)} is a column's number, from 1, not {value!r}."
-                )
+                raise InputError(f"With --no-header, {flag(name)} is a column's number, not {value!r}.")
             if "text_column" not in given:
                 raise InputError(f"With --no-header, {flag(name)} needs --text-column, the texts' number.")
             if same := [other for other in given if other != name and given[other] == value]:
-                raise InputError(
-                    f"{flag(name)} and {flag(same[0])} are both {value}. Give each its own column."
-                )
+                raise InputError(f"{flag(name)} and {flag(same[0])} are both {value}. Change one.")
         return self
 
 
 class DeviceSettings(Settings):
-    device: str = setting("Speed", "auto", "auto, cpu, cuda or another torch device.", "NAME")
+    device: str = setting("Speed", "auto", "NAME")
+    """auto, cpu, cuda or another torch device."""
 
 
 class ServerSettings(DeviceSettings):
-    concurrency: int = setting("Speed", 16, "Requests in flight to a server.", "N", ge=1)
-    timeout: float = setting("Speed", 120.0, "How long a request to a server may take.", "SECONDS", gt=0)
-    retries: int = setting("Speed", 4, "How often a failed request is tried again.", "N", ge=0)
+    concurrency: int = setting("Speed", 16, "N", ge=1)
+    """Requests in flight to a server."""
+    timeout: float = setting("Speed", 120.0, "SECONDS", gt=0)
+    """How long a request to a server may take."""
+    retries: int = setting("Speed", 4, "N", ge=0)
+    """How often a failed request is tried again."""
 
 
 class LLMSettings(ServerSettings):
     """Which LLM to ask, and how."""
 
-    model: Repeatable[str] = setting(
-        "LLM",
-        [],
-        "mistral, llama3 or a model id, with @URL to name its server. Repeat to compare. "
-        "Default: the embedded model.",
-        "NAME[@URL]",
-        decides=True,
-    )
-    base_url: str | None = setting("LLM", None, "The vLLM server to ask. Default: start one.", "URL")
-    backend: Backend | None = setting(
-        "LLM", None, "Where the model runs. Default: vllm for a named model, else transformers.", decides=True
-    )
-    prompt: Repeatable[str] = setting(
-        "LLM", [], "context, steps, list or a Jinja file. Repeat to compare.", "NAME_OR_FILE"
-    )
-    decode: Repeatable[Decode] = setting(
-        "LLM", [], "How substitutes are read from the model. Repeat to compare.", decides=True
-    )
-    vllm_args: str = setting("LLM", "", "More arguments for the vLLM server that is started.", "ARGS")
+    model: Repeatable[str] = setting("LLM", [], "NAME[@URL]", decides=True)
+    """mistral, llama3 or a model id, with @URL to name its server. Repeat to compare. Default: the embedded
+    model."""
+    base_url: str | None = setting("LLM", None, "URL")
+    """The vLLM server to ask. Default: start one."""
+    backend: Backend | None = setting("LLM", None, decides=True)
+    """Where the model runs. Default: vllm for a named model, else transformers."""
+    prompt: Repeatable[str] = setting("LLM", [], "NAME_OR_FILE")
+    """context, steps, list or a Jinja file. Repeat to compare."""
+    decode: Repeatable[Decode] = setting("LLM", [], decides=True)
+    """How substitutes are read from the model. Repeat to compare."""
+    vllm_args: str = setting("LLM", "", "ARGS")
+    """More arguments for the vLLM server that is started."""
 
 
 class VictimSettings(ServerSettings):
     """How to ask a victim, and how to read its answers."""
 
-    labels: Names = setting(
-        "Victim", [], "The names of the victim's classes, in its order.", "A,B", decides=True
-    )
-    multi_label: str | None = setting(
-        "Victim",
-        None,
-        "The victim's labels are independent: attack its decision on this one.",
-        "LABEL",
-        decides=True,
-    )
-    threshold: float | None = setting(
-        "Victim",
-        None,
-        "With two classes, the probability from which class 1 is predicted.",
-        "P",
-        decides=True,
-        gt=0,
-        lt=1,
-    )
-    header: Repeatable[str] = setting(
-        "Victim",
-        [],
-        "A header for a URL victim, and the environment variable with its value.",
-        "NAME=VARIABLE",
-    )
-    rate_limit: float | None = setting("Victim", None, "Requests a second to a URL victim.", "N", gt=0)
-    batch_size: int = setting(
-        "Speed", 32, "Texts a call to a function or URL. Twice as many rows are attacked at once.", "N", ge=1
-    )
+    labels: Names = setting("Victim", [], "A,B", decides=True)
+    """The names of the victim's classes, in its order."""
+    multi_label: str | None = setting("Victim", None, "LABEL", decides=True)
+    """The victim's labels are independent: attack its decision on this one."""
+    threshold: float | None = setting("Victim", None, "P", decides=True, gt=0, lt=1)
+    """With two classes, the probability from which class 1 is predicted."""
+    header: Repeatable[str] = setting("Victim", [], "NAME=VARIABLE")
+    """A header for a URL victim, and the environment variable with its value."""
+    rate_limit: float | None = setting("Victim", None, "N", gt=0)
+    """Requests a second to a URL victim."""
+    batch_size: int = setting("Speed", 32, "N", ge=1)
+    """Texts a call to a function or URL. Twice as many rows are attacked at once."""
 
 
 class RunSettings(LLMSettings, VictimSettings, DataSettings):
     """Everything that `run` takes."""
 
-    text: str | None = setting("Data", None, "Attack this one text instead of a data set.", "TEXT")
-    text_pair: str | None = setting("Data", None, "The second text that goes with --text.", "TEXT")
-    ignore_labels: bool = setting("Data", False, "Read no labels, and attack every row.")
-    select: Literal["correct", "all", "positive"] | None = setting(
-        "Data",
-        None,
-        "Attack the rows that the victim gets right (default with labels), all rows, "
-        "or the right ones with label 1.",
-        decides=True,
-    )
-    task: str | None = setting(
-        "Data",
-        None,
-        "The BODEGA task, for scoring and export. Long texts are trimmed as BODEGA does.",
-        "NAME",
-        decides=True,
-    )
+    text: str | None = setting("Data", None, "TEXT")
+    """Attack this one text instead of a data set."""
+    text_pair: str | None = setting("Data", None, "TEXT")
+    """The second text that goes with --text."""
+    ignore_labels: bool = setting("Data", False)
+    """Read no labels, and attack every row."""
+    select: Literal["correct", "all", "positive"] | None = setting("Data", None, decides=True)
+    """Attack the rows that the victim gets right (default with labels), all rows, or the right ones with
+    label 1."""
+    task: str | None = setting("Data", None, "NAME", decides=True)
+    """The BODEGA task, for scoring and export. Long texts are trimmed as BODEGA does."""
 
-    victim: Annotated[Any, BeforeValidator(_path_as_text)] = setting(
-        "Victim",
-        None,
-        "A Hugging Face name or folder, a folder from train, a BODEGA .pth, file.py:function, a URL, "
-        "or a .toml that describes a service.",
-        "SPEC",
-    )
-    defence: Repeatable[Defence] = setting(
-        "Victim", [], "A normaliser in front of the victim. Repeat to compare. Default: none.", decides=True
-    )
+    victim: Annotated[Any, BeforeValidator(_path_as_text)] = setting("Victim", None, "SPEC")
+    """A Hugging Face name or folder, a folder from train, a BODEGA .pth, file.py:function, a URL, or a .toml
+    that describes a service."""
+    defence: Repeatable[Defence] = setting("Victim", [], decides=True)
+    """A normaliser in front of the victim. Repeat to compare. Default: none."""
 
-    attack: Repeatable[Any] = setting(
-        "Attack", [], "{attacks}. Repeat to compare. Default: hybrid.", "NAME", decides=True
-    )
-    search: Literal["paper", "adaptive"] | None = setting(
-        "Attack", None, "Overrides the attack's search.", decides=True
-    )
-    glyphs: Literal["strict", "paper"] = setting(
-        "Attack",
-        "strict",
-        "The look-alikes of homoglyph and hybrid: those that look the same, or the paper's.",
-        decides=True,
-    )
-    guard: Literal["on", "off"] = setting(
-        "Attack",
-        "on",
-        "Whether lexical and hybrid try only substitutes that pass the meaning guard.",
-        decides=True,
-    )
-    guard_threshold: float | None = setting(
-        "Attack",
-        None,
-        "The guard's pass mark. Higher: fewer and better successes.",
-        "P",
-        decides=True,
-        ge=0,
-        le=1,
-    )
-    budget: int | None = setting(
-        "Attack",
-        None,
-        "Queries a row may use. Default: 1,000 for the adaptive search, else no limit.",
-        "N",
-        decides=True,
-        ge=1,
-    )
-    resource: Repeatable[str] = setting(
-        "Attack", [], "A baseline's word resource, such as vectors=FILE or wordnet=DIR.", "NAME=PATH"
-    )
+    attack: Repeatable[Any] = setting("Attack", [], "NAME", decides=True)
+    """{attacks}. Repeat to compare. Default: hybrid."""
+    search: Literal["paper", "adaptive"] | None = setting("Attack", None, decides=True)
+    """Overrides the attack's search."""
+    glyphs: Literal["strict", "paper"] = setting("Attack", "strict", decides=True)
+    """The look-alikes of homoglyph and hybrid: those that look the same, or the paper's."""
+    guard: Literal["on", "off"] = setting("Attack", "on", decides=True)
+    """Whether lexical and hybrid try only substitutes that pass the meaning guard."""
+    guard_threshold: float | None = setting("Attack", None, "P", decides=True, ge=0, le=1)
+    """The guard's pass mark. Higher: fewer and better successes."""
+    budget: int | None = setting("Attack", None, "N", decides=True, ge=1)
+    """Queries a row may use. Default: 1,000 for the adaptive search, else no limit."""
+    resource: Repeatable[str] = setting("Attack", [], "NAME=PATH")
+    """A baseline's word resource, such as vectors=FILE or wordnet=DIR."""
 
-    precision: Literal["auto", "full"] = setting("Speed", "auto", _PRECISION)
-    workers: int | None = setting("Speed", None, "Spread the rows over N Ray workers.", "N", ge=1)
-    ray_address: str | None = setting(
-        "Speed", None, "The Ray cluster to use. Default: a local one.", "ADDRESS"
-    )
+    precision: Literal["auto", "full"] = setting("Speed", "auto")
+    """auto uses 16 bits where a short measurement shows that they are faster."""
+    workers: int | None = setting("Speed", None, "N", ge=1)
+    """Spread the rows over N Ray workers."""
+    ray_address: str | None = setting("Speed", None, "ADDRESS")
+    """The Ray cluster to use. Default: a local one."""
 
-    out: Location = setting(
-        "Output", None, "The run folder. The same command resumes it. Default: one under runs/.", "DIR"
-    )
-    fail_above: float | None = setting(
-        "Output", None, "Exit 1 when the success rate is above this share.", "RATE", ge=0, le=1
-    )
-    junit: Location = setting("Output", None, "Write the gate's verdict as JUnit XML.", "FILE")
+    out: Location = setting("Output", None, "DIR")
+    """The run folder. The same command resumes it. Default: one under runs/."""
+    fail_above: float | None = setting("Output", None, "RATE", ge=0, le=1)
+    """Exit 1 when the success rate is above this share."""
+    junit: Location = setting("Output", None, "FILE")
+    """Write the gate's verdict as JUnit XML."""
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
@@ -302,47 +224,44 @@ class RunSettings(LLMSettings, VictimSettings, DataSettings):
 class TrainSettings(DeviceSettings, DataSettings):
     """Everything that `train` takes."""
 
-    arch: Literal["bilstm", "bert", "roberta"] = setting("Training", "bilstm", "The kind of model.")
-    base: Location = setting(
-        "Training", None, "The checkpoint to start from. Default: bert-base-uncased or roberta-base.", "NAME"
-    )
-    epochs: int | None = setting(
-        "Training", None, "Default: 2, or for the BiLSTM 3, and more on few rows.", "N", ge=1
-    )
-    learning_rate: float | None = setting(
-        "Training", None, "Default: 3e-5, or for the BiLSTM 1e-3, and 5e-3 on long texts.", "RATE", gt=0, lt=1
-    )
-    batch_size: int | None = setting("Training", None, "Default: 32 for the BiLSTM, else 16.", "N", ge=1)
-    held_out: float = setting("Training", 0.1, "The share of rows kept to measure on.", "SHARE", gt=0, lt=1)
-    augment: Repeatable[str] = setting(
-        "Training", [], "Also train on this run's successes. Repeatable.", "RUN"
-    )
-    precision: Literal["auto", "full"] = setting("Speed", "auto", _PRECISION)
-    out: Location = setting("Output", None, "The victim's folder. Default: victims/ARCH.", "DIR")
+    arch: Literal["bilstm", "bert", "roberta"] = setting("Training", "bilstm")
+    """The kind of model."""
+    base: Location = setting("Training", None, "NAME")
+    """The checkpoint to start from. Default: bert-base-uncased or roberta-base."""
+    epochs: int | None = setting("Training", None, "N", ge=1)
+    """Default: 2, or for the BiLSTM 3, and more on few rows."""
+    learning_rate: float | None = setting("Training", None, "RATE", gt=0, lt=1)
+    """Default: 3e-5, or for the BiLSTM 1e-3, and 5e-3 on long texts."""
+    batch_size: int | None = setting("Training", None, "N", ge=1)
+    """Default: 32 for the BiLSTM, else 16."""
+    held_out: float = setting("Training", 0.1, "SHARE", gt=0, lt=1)
+    """The share of rows kept to measure on."""
+    augment: Repeatable[str] = setting("Training", [], "RUN")
+    """Also train on this run's successes. Repeatable."""
+    precision: Literal["auto", "full"] = setting("Speed", "auto")
+    """auto uses 16 bits where a short measurement shows that they are faster."""
+    out: Location = setting("Output", None, "DIR")
+    """The victim's folder. Default: victims/ARCH."""
 
 
 class ScoreSettings(DeviceSettings):
     """Everything that `score` takes."""
 
-    task: str | None = setting(
-        "Score", None, "The BODEGA task. Default: the run's, or the one in the file's name.", "NAME"
-    )
-    semantic_model: Location = setting(
-        "Score",
-        None,
-        "A BLEURT checkpoint or an STS cross-encoder. Default: BLEURT-20, else a named stand-in.",
-        "NAME",
-    )
-    encoding: str = setting("Score", "utf-8", "The encoding of a submission file.", "NAME")
+    task: str | None = setting("Score", None, "NAME")
+    """The BODEGA task. Default: the run's, or the one in the file's name."""
+    semantic_model: Location = setting("Score", None, "NAME")
+    """A BLEURT checkpoint or an STS cross-encoder. Default: BLEURT-20, else a named stand-in."""
+    encoding: str = setting("Score", "utf-8", "NAME")
+    """The encoding of a submission file."""
 
 
 class ReportSettings(Settings):
     """Everything that `report` takes."""
 
-    format: Literal["html", "csv", "submission", "training"] = setting(
-        "Output", "html", "The report, all rows, the shared task's file, or the successes with their labels."
-    )
-    out: Location = setting("Output", None, "The file to write. Default: one in the run folder.", "FILE")
+    format: Literal["html", "csv", "submission", "training"] = setting("Output", "html")
+    """The report, all rows, the shared task's file, or the successes with their labels."""
+    out: Location = setting("Output", None, "FILE")
+    """The file to write. Default: one in the run folder."""
 
 
 def named_values(name: str, entries: list[str]) -> dict[str, str]:

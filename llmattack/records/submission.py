@@ -43,9 +43,7 @@ def entries_of(run: Run) -> Iterator[Entry]:
 def file_name(run: Run) -> str:
     settings = run.manifest["settings"]
     if not settings["task"]:
-        raise InputError(
-            f"{run.folder} was run without --task, which the file's name needs. Give --out a name."
-        )
+        raise InputError(f"{run.folder} was run without --task, which names the file. Give --out a name.")
     victim = Path(settings["victim"]).name.removesuffix(".pth").removesuffix("-512")
     parts = (settings["task"], str(settings["select"] == "positive"), settings["attack"], victim)
     return "_".join(["submission", *(re.sub(r"[^A-Za-z0-9]+", "-", part) for part in parts)]) + ".tsv"
@@ -91,9 +89,7 @@ def read_submission(path: Path, encoding: str) -> list[Entry]:
         cells = line.split("\t")
         if len(cells) < len(header) or any(map(str.strip, cells[len(header) :])):
             count = len(line.rstrip().split("\t"))
-            raise InputError(
-                f"{path}, {place}, has {count} field(s), and the header has {len(header)}. {_SHAPE}"
-            )
+            raise InputError(f"{path}, {place}, has {count} field(s), and the header {len(header)}. {_SHAPE}")
         if [column_key(cell) for cell in cells[: len(header)]] != header:
             entries.append(_entry(dict(zip(header, cells, strict=False)), f"{path}, {place},"))
     if not entries:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import TypedDict
+from typing import Any, TypedDict, cast
 
 from llmattack.records.manifest import Manifest
 from llmattack.records.rows import OUT_OF_BUDGET, UNLABELLED, Row
@@ -50,7 +50,6 @@ def ratio(part: float, whole: float) -> float | None:
 
 def summarise(manifest: Manifest, rows: Iterable[Row], totals: Mapping[str, float]) -> Summary:
     n: Counter[str] = Counter()
-    usage: Counter[str] = Counter()
     kinds: Counter[str] = Counter()
     for row in rows:
         n.update(["rows", row.status])
@@ -62,22 +61,15 @@ def summarise(manifest: Manifest, rows: Iterable[Row], totals: Mapping[str, floa
         if row.attacked:
             n.update(attacked=1, queries=row.queries or 0, bodega_queries=row.bodega_queries or 0)
             n.update(untested=int(not row.tested), out_of_budget=int(row.reason == OUT_OF_BUDGET))
-            usage.update(row.usage)
+            n.update(row.usage)
         if row.succeeded:
             n.update(char_edits=row.char_edits or 0, needed_lookalikes=int(bool(row.needed_lookalikes)))
             kinds.update(edit.kind for edit in row.edits or ())
     guarded = manifest["settings"]["guard_threshold"] is not None
-    return {
-        "rows": n["rows"],
-        "unfinished": manifest["data"]["chosen"] - n["rows"],
-        "attacked": n["attacked"],
-        "succeeded": n["succeeded"],
-        "failed": n["failed"],
-        "untested": n["untested"],
-        "out_of_budget": n["out_of_budget"],
-        "skipped": n["skipped"],
-        "unlabelled": n["unlabelled"],
-        "errors": n["error"],
+    n.update(unfinished=manifest["data"]["chosen"] - n["rows"], errors=n["error"])
+    n["texts_sent"] = int(totals.get("texts_sent", 0))
+    figures: Any = {name: n[name] for name in Summary.__annotations__}  # the counts, in their places
+    figures |= {
         "success_rate": ratio(n["succeeded"], n["attacked"]),
         "success_interval": wilson(n["succeeded"], n["attacked"]),
         "mean_queries": ratio(n["queries"], n["attacked"]),
@@ -85,18 +77,14 @@ def summarise(manifest: Manifest, rows: Iterable[Row], totals: Mapping[str, floa
         "mean_char_edits": ratio(n["char_edits"], n["succeeded"]),
         "mean_word_edits": ratio(kinds.total(), n["succeeded"]),
         "edit_kinds": dict(sorted(kinds.items())),
-        "needed_lookalikes": n["needed_lookalikes"],
         "defended": manifest["settings"]["defence"] != "none",
         "clean_accuracy": ratio(n["right"], n["labelled"]),
         "undefended_accuracy": ratio(n["right_undefended"], n["labelled"]),
-        "llm_calls": usage["llm_calls"],
-        "prompt_tokens": usage["prompt_tokens"],
-        "completion_tokens": usage["completion_tokens"],
-        "unusable_reply_rate": ratio(usage["unusable_replies"], usage["llm_calls"]),
-        "guard_pass_rate": ratio(usage["substitutes_passed"], usage["substitutes"]) if guarded else None,
-        "texts_sent": int(totals.get("texts_sent", 0)),
+        "unusable_reply_rate": ratio(n["unusable_replies"], n["llm_calls"]),
+        "guard_pass_rate": ratio(n["substitutes_passed"], n["substitutes"]) if guarded else None,
         "seconds": totals.get("seconds", 0.0),
         "seconds_in": {
             name.removeprefix("seconds_"): value for name, value in totals.items() if "seconds_" in name
         },
     }
+    return cast(Summary, figures)

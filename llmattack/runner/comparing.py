@@ -17,15 +17,11 @@ from llmattack.runner.manifest import changed_settings, victim_difference
 log = logging.getLogger(__name__)
 
 
-def _has_every_row(run: Run) -> bool:
-    return (run.folder / folders.SUMMARY).exists() and not run.summary["unfinished"]
-
-
 def finished_runs(folder: str | Path) -> list[Run]:
     """A folder's run or arms, each of which has a result for every row."""
     runs = folders.find_runs(Path(folder).expanduser())
     for run in runs:
-        if run.manifest and not _has_every_row(run):
+        if run.manifest and not folders.has_every_row(run):
             raise InputError(
                 f"{run.folder} is not finished: it has {run.summary['rows']} of "
                 f"{run.manifest['data']['chosen']} rows. Give its run command again to finish it."
@@ -47,21 +43,15 @@ def _difference(one: Run, other: Run) -> str | None:
     return None
 
 
-def _check_comparable(runs: list[Run]) -> None:
-    for other in runs[1:]:
-        if difference := _difference(runs[0], other):
-            raise InputError(
-                f"{runs[0].folder} and {other.folder} can't be compared: {difference}. "
-                "Run both on the same rows and victim."
-            )
-
-
 def compare(*runs: str | Path, out: str | Path | None = None) -> dict[str, Any]:
     """Compare finished runs row by row. With `out`, also write the HTML report to that file."""
     arms = [run for folder in runs for run in finished_runs(folder)]
     if len(arms) < 2:
         raise InputError("A comparison needs two runs or more. Give their folders.")
-    _check_comparable(arms)
+    for other in arms[1:]:
+        if difference := _difference(arms[0], other):
+            names = f"{arms[0].folder} and {other.folder}"
+            raise InputError(f"{names} can't be compared: {difference}. Use the same rows and victim.")
     comparison = compare_runs(arms)
     if out:
         write_report(Path(out), arms, comparison)
@@ -72,7 +62,7 @@ def comparable_arms(runs: list[Run], model: Run) -> list[Run]:
     """Those of a folder's arms that can stand beside `model`."""
     arms = []
     for run in runs:
-        if reason := _difference(model, run) if _has_every_row(run) else "it is not finished":
+        if reason := _difference(model, run) if folders.has_every_row(run) else "it is not finished":
             log.warning("%s is left out of the comparison: %s.", run.folder.name, reason)
         else:
             arms.append(run)

@@ -13,7 +13,7 @@ from llmattack.engine.oracle import NOISE, Oracle
 from llmattack.errors import ModelError, describe
 from llmattack.records.folder import Run, rows_as_written
 from llmattack.records.rows import Row
-from llmattack.text import Label, Texts, in_turn, same_class
+from llmattack.text import Label, Texts, chunks, in_turn, same_class
 from llmattack.victims.base import Prediction
 
 _ROWS = 48  # at two texts each, that is what one hard row costs to attack
@@ -77,9 +77,7 @@ def _differs(then: _Answer, now: Prediction) -> bool:
 
 def _asked(oracle: Oracle, texts: Sequence[Texts]) -> list[Prediction | None]:
     """Fresh answers. A service may drop a few, but most have to come."""
-    answers = [
-        answer for each in range(0, len(texts), 8) for answer in oracle.confirm(list(texts[each : each + 8]))
-    ]
+    answers = [answer for some in chunks(texts, 8) for answer in oracle.confirm(list(some))]
     failures = [answer for answer in answers if isinstance(answer, Exception)]
     if 2 * len(failures) > len(answers):
         raise ModelError(f"The victim fails on texts that check it. {describe(failures[0])}")

@@ -12,8 +12,7 @@ from llmattack.errors import InputError
 from llmattack.normaliser import normalise
 from llmattack.records.settings import DeviceSettings
 from llmattack.runner.llms import choose_precision
-
-_PAIRS_AT_ONCE = 256
+from llmattack.text import chunks
 
 
 @cache
@@ -47,6 +46,5 @@ def meaning_kept(
         raise InputError(f"The threshold can't be {threshold}. Give one from 0 to 1.")
     sentences = [lawful_sentences(*_checked(pair)) for pair in pairs]
     questions = [Question([each], threshold) for each in sentences if each]
-    chunks = (questions[start : start + _PAIRS_AT_ONCE] for start in range(0, len(questions), _PAIRS_AT_ONCE))
-    passed = (bool(places) for chunk in chunks for places in _guard(device).answer(chunk))
+    passed = (bool(found) for some in chunks(questions, 256) for found in _guard(device).answer(list(some)))
     return [next(passed) if each else each is not None for each in sentences]

@@ -1,7 +1,7 @@
 """What run.json says of an arm, and whether a folder's run can be carried on with it."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -64,8 +64,7 @@ def describe_arm(
 
 def changed_settings(old: Manifest, new: Manifest, names: Iterable[str]) -> list[str]:
     """A setting that is newer than a run had its default then."""
-    then: Mapping[str, object] = RunSettings().model_dump() | dict(old["settings"])
-    now: Mapping[str, object] = RunSettings().model_dump() | dict(new["settings"])
+    then, now = (RunSettings().model_dump() | dict(each["settings"]) for each in (old, new))
     return [
         f"{flag(name)} was {then[name]!r} and is now {now[name]!r}"
         for name in names
@@ -81,11 +80,11 @@ def victim_difference(old: Manifest, new: Manifest) -> str | None:
         return None if same else f"the victim's files differ ({' and '.join(dict.fromkeys(names))})"
     if names[0] != names[1]:
         return f"the victim is {names[0]} in one and {names[1]} in the other"
-    revisions = [each["models"]["victim"]["revision"] for each in (old, new) if "victim" in each["models"]]
+    revisions = {
+        str(each["models"]["victim"]["revision"]) for each in (old, new) if "victim" in each["models"]
+    }
     return (
-        f"the victim's revisions differ ({' and '.join(map(str, revisions))})"
-        if len(set(revisions)) > 1
-        else None
+        f"the victim's revisions differ ({' and '.join(sorted(revisions))})" if len(revisions) > 1 else None
     )
 
 
@@ -125,9 +124,7 @@ def check_rows(run: Run, data: Dataset) -> None:
     for row in run.rows() if run.summary["rows"] else ():
         example = row.status != "error" and next(each for each in examples if each.id == row.id)
         if example and not all(map(str.__contains__, example.texts, row.texts)):  # a task trims them
-            raise InputError(
-                f"Row {row.id} in {run.folder} is not the data's. Delete its line, and run again."
-            )
+            raise InputError(f"Row {row.id} in {run.folder} is not the data's. Delete it, and run again.")
 
 
 def check_resumable(folder: Path, manifest: Manifest, data: Dataset, done: IdSet) -> None:

@@ -17,7 +17,6 @@ from llmattack.records.data import Dataset
 from llmattack.records.folder import Run, count_texts
 from llmattack.records.replies import Replies
 from llmattack.records.settings import LLMChoice, RunSettings, VictimSettings, named_values
-from llmattack.runner import evidence
 from llmattack.runner.llms import load_backend
 from llmattack.text import Label
 from llmattack.victims.base import Prediction, Victim
@@ -99,7 +98,7 @@ class Models:
             )
         return matched
 
-    def _fresh(self, run: Run, question: Callable[[Run, Oracle], AnswerT]) -> AnswerT:
+    def ask_again(self, run: Run, question: Callable[[Run, Oracle], AnswerT]) -> AnswerT:
         defence = run.manifest["settings"]["defence"]
         oracle = Oracle(self.victim if defence == "none" else Defended(self.victim, defence))
         try:
@@ -107,12 +106,6 @@ class Models:
         finally:
             count_texts(run.folder, oracle.texts_sent + (self._probed.texts_sent if self._probed else 0))
             self._probed = None
-
-    def changed_answers(self, run: Run) -> str | None:
-        return self._fresh(run, evidence.changed_answers)
-
-    def answers_otherwise(self, run: Run) -> bool:
-        return self._fresh(run, evidence.answers_otherwise)
 
     def _backend(self, choice: LLMChoice) -> LLMBackend:
         key = choice.backend_key

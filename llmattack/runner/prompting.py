@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from llmattack.errors import InputError, LLMAttackError, ModelError, describe
-from llmattack.llm.chat import Answer, Chat, Inquiry, Messages
+from llmattack.llm.backend import Messages
+from llmattack.llm.chat import Answer, Chat, Inquiry
 from llmattack.llm.choices import llm_choices
 from llmattack.prompts.roles import SUBSTITUTES
 from llmattack.prompts.templates import Prompt
@@ -34,6 +35,6 @@ def try_prompts(
                 backends = {key: load_backend(choice, settings, precision)}
             chat = Chat(backends[key], choice, prompts[choice.prompt], ReplyBuffer([]))
             (answer,) = chat([Inquiry(context)])
-            if isinstance(answer, Exception):
+            if isinstance(answer, BaseException):
                 raise answer if isinstance(answer, LLMAttackError) else ModelError(describe(answer))
             yield choice, chat.messages(context), answer

@@ -44,9 +44,7 @@ def _export(run: Run, form: str, out: Path | None) -> Path:
         if run.summary["errors"]:
             raise InputError(f"{run.folder} has rows that ended in error. Give its run command again first.")
         if run.manifest["settings"]["select"] == "correct":
-            log.warning(
-                "The shared task attacked every row (--select all). This file has only the attacked ones."
-            )
+            log.warning("The shared task attacked every row (--select all). This has only the attacked ones.")
         path = out or run.folder / submission.file_name(run)
         submission.write_submission(path, submission.entries_of(run))
     return path
@@ -65,7 +63,5 @@ def report(folder: Path, settings: ReportSettings) -> list[Path]:
         write_report(path := out or folder / folders.REPORT, runs, compare_runs(runs))
         return [path]
     if out and len(runs) > 1:
-        raise InputError(
-            f"{folder} has {len(runs)} arms, and --out names one file. Give one arm's subfolder."
-        )
+        raise InputError(f"{folder} has {len(runs)} arms, and --out names one file. Give an arm's subfolder.")
     return [_export(run, settings.format, out) for run in runs]

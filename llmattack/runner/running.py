@@ -28,6 +28,7 @@ from llmattack.records.settings import RunSettings
 from llmattack.runner.arms import plan_arms
 from llmattack.runner.cautions import caution
 from llmattack.runner.comparing import write_reports
+from llmattack.runner.evidence import answers_otherwise, changed_answers
 from llmattack.runner.llms import Servers, check_available, choose_precision
 from llmattack.runner.manifest import (
     check_resumable,
@@ -91,7 +92,8 @@ def _default_folder(settings: RunSettings, spec: VictimSpec, data: Dataset, arms
     for number in count(1):
         folder = Path("runs") / (stem if number == 1 else f"{stem}-{number}")
         runs = [Run(path) for path in folders.lay_out(folder, [arm.name for arm in arms])]
-        if not folder.exists() or (spec.kind != "object" and not all(map(folders.is_finished, runs))):
+        done = all(folders.has_every_row(run) and not run.summary["errors"] for run in runs)
+        if not folder.exists() or (spec.kind != "object" and not done):
             break
     return folder
 
@@ -116,9 +118,7 @@ class _Runner:
     """One call of `run`. The quick checks all come before the first slow step."""
 
     def __init__(self, settings: RunSettings, watcher: Watcher, servers: Servers | None) -> None:
-        self.settings = settings
-        self._servers = servers
-        self.watcher = watcher
+        self.settings, self.watcher, self._servers = settings, watcher, servers
         self.data = _open_data(settings)
         self.spec = VictimSpec.parse(DEMO_VICTIM if settings.victim is None else settings.victim)
         self.select = settings.select or ("correct" if self.data.labels else "all")
@@ -127,9 +127,7 @@ class _Runner:
             raise InputError(f"--select {self.select} needs labels, and none were read. Use --select all.")
         llms = [arm.llm for arm in self.arms if arm.llm]
         if settings.ray_address and any(llm.backend == "vllm" and not llm.base_url for llm in llms):
-            raise InputError(
-                "A cluster's workers can't reach a server that is started here. Give --base-url."
-            )
+            raise InputError("A cluster's workers can't reach a server started here. Give --base-url.")
         check_available(llms, settings)
         self.folder = Path(
             settings.out or _default_folder(settings, self.spec, self.data, self.arms)
@@ -150,20 +148,21 @@ class _Runner:
             self._check_victim(plans)
             self.servers = self._servers or stack.enter_context(Servers(self.folder / "vllm.log"))
             for plan in plans:
-                with ExitStack() as arm_lock:
-                    if plan.folder != self.folder:
-                        arm_lock.enter_context(folders.locked(plan.folder))
+                with nullcontext() if plan.folder == self.folder else folders.locked(plan.folder):
                     self._run_arm(plan, None if plan is plans[0] else Run(plans[0].folder))
-            rate = self.settings.fail_above
             checks = [
-                gate.check(Run(plan.folder), rate, self.models, coverage(plan.arm.recipe))
-                for plan in plans
-                if rate is not None
+                self._gate(plan, rate) for plan in plans if (rate := self.settings.fail_above) is not None
             ]
             runs = [_summed_up(plan.folder) for plan in plans]
             for run in runs:
                 caution(run)
             return Result(self.folder, runs, write_reports(self.folder, runs), checks)
+
+    def _gate(self, plan: _Plan, rate: float) -> gate.GateResult:
+        run, tried = Run(plan.folder), coverage(plan.arm.recipe)
+        changed = partial(self.models.ask_again, run, changed_answers)
+        otherwise = partial(self.models.ask_again, run, answers_otherwise)
+        return gate.GateResult(plan.arm.name, *gate.verdict(run, rate, tried, changed, otherwise))
 
     def _check_selection(self) -> None:
         if self.select == "positive" and "1" not in map(str, self.labels.values()):
@@ -176,7 +175,8 @@ class _Runner:
         """Its name and its file may be the same while the model behind them is another."""
         places = [self.folder / name for name in folders.arm_names(self.folder)] or [self.folder]
         for run in (Run(place) for place in places if (place / folders.MANIFEST).exists()):
-            if same_victim(run.manifest, plans[0].manifest) and (change := self.models.changed_answers(run)):
+            same = same_victim(run.manifest, plans[0].manifest)
+            if same and (change := self.models.ask_again(run, changed_answers)):
                 raise InputError(
                     f"The victim has changed since {run.folder} was run: {change}. Choose another --out."
                 )

@@ -38,9 +38,7 @@ def score(path: str | Path, **settings: Any) -> dict[str, Any]:
     if path.is_file():
         entries = read_submission(path, chosen.encoding)
         if not (task := chosen.task or task_in_name(path)):
-            log.warning(
-                "Neither the file's name nor --task gives the task, so texts are split into sentences."
-            )
+            log.warning("Neither its name nor --task gives the task, so texts are split into sentences.")
         return _scored(entries, task, SemanticModel(chosen.semantic_model, chosen.device))
     runs = finished_runs(path)
     model = SemanticModel(chosen.semantic_model, chosen.device)

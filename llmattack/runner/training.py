@@ -61,9 +61,7 @@ def _classes(rows: Sequence[Example], settings: TrainSettings) -> list[str]:
     names = {str(row.label).casefold(): str(row.label) for row in reversed(rows)}
     if len(names) < 2:
         found = f"only the class {min(names.values())!r}" if names else "no class"
-        raise InputError(
-            f"The chosen rows of {settings.data} have {found}. Give rows of two classes or more."
-        )
+        raise InputError(f"The chosen rows of {settings.data} have {found}. Give two classes or more.")
     if len(names) > max(_MOST_CLASSES, len(rows) / 2):  # hardly a label recurs, as with ids or texts
         raise InputError(f"{settings.data} has {len(names):,} different labels. Check --label-column.")
     return sorted(names.values(), key=natural_order)
@@ -91,9 +89,7 @@ def _attacked_rows(
     added = []
     for run in (run for folder in settings.augment for run in finished_runs(folder)):
         if run.manifest["data"]["pairs"] != (len(rows[0][0]) == 2):
-            raise InputError(
-                f"Only one of {run.folder} and {settings.data} has pairs. Give a run on such data."
-            )
+            raise InputError(f"Only one of {run.folder} and {settings.data} has pairs. Attack such data.")
         for row in labelled_successes(run):
             original = fingerprint(row.texts)
             label = known.get(original)
@@ -151,9 +147,7 @@ def train(settings: TrainSettings, progress: "Progress" = iter) -> dict[str, Any
     # An attack on a held-out row is nearly that row, and would flatter the held-out figures.
     added = [pair for pair in _attacked_rows(settings, rows, classes) if pair[0] not in held]
     if settings.augment and not added:
-        raise InputError(
-            "The --augment runs have no success to learn from. Attack more of the training rows."
-        )
+        raise InputError("The --augment runs have no success to learn from. Attack more training rows.")
 
     from llmattack.inference.hardware import pick_device
     from llmattack.victims import stored

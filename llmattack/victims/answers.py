@@ -1,7 +1,6 @@
 """What a function or a service answers for one text. Anything doubtful is an error, never a result."""
 
 import re
-import threading
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -47,7 +46,6 @@ class BlackBox(Victim):
         self._names = tuple(settings.labels or names)
         self._head: Head | None = None
         self._labels_alone = False
-        self._lock = threading.Lock()
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -59,18 +57,17 @@ class BlackBox(Victim):
         answer = plain(answer)
         if _is_labelled_score(answer):
             answer = [answer]
-        with self._lock:
-            if isinstance(answer, str | int):
-                return self._label(answer)
-            if isinstance(answer, float):
-                return self._scores([answer])
-            if isinstance(answer, Mapping):
-                return self._named([(str(name), score) for name, score in answer.items()])
-            if not isinstance(answer, list | tuple):
-                raise ModelError(f"The victim gave {repr(answer)[:80]} where scores or a label should be.")
-            if answer and all(map(_is_labelled_score, answer)):
-                return self._named([(str(entry["label"]), entry["score"]) for entry in answer])
-            return self._scores(_numbers(answer))
+        if isinstance(answer, str | int):
+            return self._label(answer)
+        if isinstance(answer, float):
+            return self._scores([answer])
+        if isinstance(answer, Mapping):
+            return self._named([(str(name), score) for name, score in answer.items()])
+        if not isinstance(answer, list | tuple):
+            raise ModelError(f"The victim gave {repr(answer)[:80]} where scores or a label should be.")
+        if answer and all(map(_is_labelled_score, answer)):
+            return self._named([(str(entry["label"]), entry["score"]) for entry in answer])
+        return self._scores(_numbers(answer))
 
     def _label(self, label: str | int) -> Prediction:
         if self._head is not None:
@@ -85,9 +82,7 @@ class BlackBox(Victim):
         if str(label).casefold() in names:
             return Prediction(names.index(str(label).casefold()))
         if names and label not in range(len(names)):
-            raise ModelError(
-                f"The victim gave the label {str(label)[:40]!r}, which is not among {self._names}."
-            )
+            raise ModelError(f"The victim gave the label {str(label)[:40]!r}, not one of {self._names}.")
         return Prediction(label if isinstance(label, str) else int(label))
 
     def _named(self, entries: list[tuple[str, Any]]) -> Prediction:
@@ -100,9 +95,7 @@ class BlackBox(Victim):
             self._names, self.order_is_guessed = tuple(sorted(scores, key=natural_order)), len(scores) > 1
         by_name = {name.casefold(): score for name, score in scores.items()}
         if len(entries) != len(self._names) or set(by_name) != {name.casefold() for name in self._names}:
-            raise ModelError(
-                f"The victim gave scores for {list(scores)[:10]}, and its classes are {self._names}."
-            )
+            raise ModelError(f"The victim gave scores for {list(scores)[:10]}, not for {self._names}.")
         return self._scores([by_name[name.casefold()] for name in self._names])
 
     def _lone_output(self, name: str) -> bool:
@@ -125,9 +118,7 @@ class BlackBox(Victim):
             if len(values) == 1:
                 names = names[-1:]
             if len(names) != len(values):
-                raise InputError(
-                    f"The victim gives {len(values)} scores for the classes {names}. Check --labels."
-                )
+                raise InputError(f"The victim gives {len(values)} scores for {names}. Check --labels.")
             head = Head(names, self._settings.multi_label, self._settings.threshold)
         prediction = head.from_probabilities(values)
         self._head = head

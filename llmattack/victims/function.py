@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from llmattack.errors import InputError, ModelError
+from llmattack.errors import InputError, ModelError, isolating
 from llmattack.records.data import label_text
-from llmattack.records.functions import to_stderr
+from llmattack.records.functions import users_code
 from llmattack.records.settings import VictimSettings
-from llmattack.text import FIELDS, Texts
+from llmattack.text import FIELDS, Texts, chunks
 from llmattack.victims.answers import BlackBox, plain
 from llmattack.victims.base import Prediction
 
@@ -24,10 +24,8 @@ def _independent_labels(target: Any, name: str, settings: VictimSettings) -> Any
     """A `transformers` pipeline gives only its best label. Of independent ones, that is no decision."""
     config = getattr(getattr(target, "model", None), "config", None)
     if getattr(target, "task", None) not in ("text-classification", "sentiment-analysis") or config is None:
-        if (
-            getattr(target[-1] if hasattr(target, "steps") else target, "multilabel_", False)
-            and not settings.multi_label
-        ):
+        last = target[-1] if hasattr(target, "steps") else target
+        if getattr(last, "multilabel_", False) and not settings.multi_label:
             raise InputError(f"{name} has independent labels. Choose one with --multi-label.")
         return target
     names = [config.id2label[index] for index in range(config.num_labels)]
@@ -61,28 +59,16 @@ class FunctionVictim(BlackBox):
         super().__init__(settings, _class_names(function))
 
     def predict(self, encoded: Sequence[Texts], exact: bool) -> list[Prediction | Exception]:
-        size = self._batch_size
-        return [
-            each
-            for start in range(0, len(encoded), size)
-            for each in self._call(encoded[start : start + size])
-        ]
+        batches = chunks(encoded, self._batch_size)
+        return [answer for batch in batches for answer in isolating(self._call, list(batch))]
 
-    def _call(self, batch: Sequence[Texts]) -> list[Prediction | Exception]:
-        """Halve a batch that raises, so that one bad text costs only its own row."""
-        try:
-            with to_stderr():
-                answers = plain(self._function([texts if len(texts) == 2 else texts[0] for texts in batch]))
-                if isinstance(answers, Iterator):
-                    answers = list(answers)
-            if not isinstance(answers, list | tuple) or len(answers) != len(batch):
-                raise ModelError(
-                    f"The victim returned {repr(answers)[:60]} for {len(batch)} text(s). "
-                    "It has to return a list with one entry for each text."
-                )
-            return [self.read(answer) for answer in answers]
-        except (Exception, SystemExit) as error:
-            if len(batch) == 1:
-                return [error if isinstance(error, Exception) else ModelError("The victim called sys.exit.")]
-            middle = len(batch) // 2
-            return self._call(batch[:middle]) + self._call(batch[middle:])
+    def _call(self, batch: Sequence[Texts]) -> list[Prediction]:
+        with users_code():
+            answers = plain(self._function([texts if len(texts) == 2 else texts[0] for texts in batch]))
+            answers = list(answers) if isinstance(answers, Iterator) else answers
+        if not isinstance(answers, list | tuple) or len(answers) != len(batch):
+            raise ModelError(
+                f"The victim returned {repr(answers)[:60]} for {len(batch)} text(s). "
+                "It has to return a list with one entry for each text."
+            )
+        return [self.read(answer) for answer in answers]

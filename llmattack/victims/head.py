@@ -66,9 +66,7 @@ class Head:
         self._check(values)
         shown = [round(value, 3) for value in values[:5]]
         if not all(-1e-6 <= value <= 1 + 1e-6 for value in values):
-            raise ModelError(
-                f"The victim's scores {shown} are not probabilities. Apply a softmax or a sigmoid."
-            )
+            raise ModelError(f"The victim's scores {shown} are no probabilities. Apply a softmax or sigmoid.")
         if self._sigmoid is not None:
             return self._from_odds(_log_odds(values[self._sigmoid]))
         if abs(sum(values) - 1) > _SUM_TOLERANCE:

@@ -9,7 +9,7 @@ from llmattack.errors import ModelError, OutageError
 from llmattack.network.loop import finish
 from llmattack.records.files import public_url
 from llmattack.records.settings import VictimSettings, named_values
-from llmattack.text import Texts
+from llmattack.text import Texts, chunks
 from llmattack.victims.answers import BlackBox
 from llmattack.victims.base import Prediction
 from llmattack.victims.service import TEI, AmbiguousReplyError, Configured, Toolkit, is_flat
@@ -55,8 +55,7 @@ class HttpVictim(BlackBox):
         answers: Answers = []
         while self._shape is None and len(answers) < len(encoded):
             answers += await ask([encoded[len(answers)]])
-        size = self._batch_size
-        batches = [encoded[start : start + size] for start in range(len(answers), len(encoded), size)]
+        batches = chunks(encoded[len(answers) :], self._batch_size)
         return answers + [answer for some in await asyncio.gather(*map(ask, batches)) for answer in some]
 
     async def _learn(self, single: Sequence[Texts]) -> Answers:

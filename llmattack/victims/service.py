@@ -55,8 +55,6 @@ def is_flat(reply: Any) -> bool:
 class Toolkit:
     """Hugging Face's Inference Toolkit, which hands the inputs to a pipeline."""
 
-    batches = True
-
     def body(self, batch: Sequence[Texts]) -> Any:
         inputs = [{"text": texts[0], "text_pair": texts[1]} if texts[1:] else texts[0] for texts in batch]
         return {"inputs": inputs, "parameters": {"top_k": _EVERY_CLASS, "truncation": True}}
@@ -72,8 +70,6 @@ class Toolkit:
 
 class TEI:
     """Text Embeddings Inference, which would take ["a", "b"] for one pair."""
-
-    batches = True
 
     def body(self, batch: Sequence[Texts]) -> Any:
         return {"inputs": [list(texts) for texts in batch], "truncate": True}
@@ -101,9 +97,7 @@ class Configured(BaseModel):
         service = read_toml(path, cls)
         service.url = checked_url(service.url, f"The url in {path}")
         if (_TEXT in _strings(service.request)) == service.batches:
-            raise InputError(
-                f'The request in {path} needs one of "{_TEXT}" and "{_TEXTS}", as a whole value.'
-            )
+            raise InputError(f'The request in {path} needs either "{_TEXT}" or "{_TEXTS}" as a value.')
         if not (service.labels or service.scores):
             raise InputError(f"{path} doesn't say where the reply's answer is. Give labels, scores or both.")
         for expression in filter(None, (service.labels, service.scores)):

@@ -54,9 +54,7 @@ def _state_dict(path: Path) -> Mapping[str, torch.Tensor]:
             "Give a file written by torch.save(model.state_dict(), ...)."
         ) from None
     except Exception as error:
-        raise InputError(
-            f"{path} is cut off or damaged ({describe(error, 80)}). Download it again."
-        ) from None
+        raise InputError(f"{path} is cut off or damaged ({describe(error, 80)}). Fetch it again.") from None
     if not isinstance(state, Mapping) or not all(isinstance(value, torch.Tensor) for value in state.values()):
         raise InputError(f"{path} is not a plain state dict. Give one of BODEGA's three victim files.")
     return state
@@ -75,9 +73,7 @@ def _load_bodega(path: Path) -> tuple[Any, Any]:
     )
     advice = "Give BODEGA's BiLSTM, BERT or surprise (RoBERTa) file, or load yours in file.py:function."
     if kind is None:
-        raise InputError(
-            f"{path} is of another architecture: its weights begin with {list(state)[:2]}. {advice}"
-        )
+        raise InputError(f"{path} is of another architecture: its weights are {list(state)[:2]}. {advice}")
     tokenizer = hub.load_tokenizer(BASES[kind])
     if kind == "bilstm":
         model: Any = BiLSTM(len(tokenizer), ("0", "1"))

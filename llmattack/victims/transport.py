@@ -67,10 +67,9 @@ class Transport:
     def __init__(self, url: str, header_variables: Mapping[str, str], settings: VictimSettings) -> None:
         self._shown = public_url(url)
         self._client = client_for(url, settings.timeout, _header_values(header_variables))
-        for name, value in {
-            "Content-Type": "application/json",
-            **wait_for_scale_up(settings.timeout),
-        }.items():
+        for name, value in (
+            wait_for_scale_up(settings.timeout) | {"Content-Type": "application/json"}
+        ).items():
             self._client.headers.setdefault(name, value)
         self._tries = settings.retries + 1
         self._interval = 1 / settings.rate_limit if settings.rate_limit else 0

@@ -1,16 +1,15 @@
 """What one row's search has learnt from the victim, and its cheapest flip."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import attrgetter
 
 from llmattack.agent.families import Family
 from llmattack.agent.protocol import Attempt, Confirm, Steps, Trial, Verdict, trials
 from llmattack.agent.recipe import Recipe
 from llmattack.text import Candidate, Edit, Span, in_turn
 
-
-def margin(trial: Trial) -> float:
-    return trial.verdict.margin
+margin: Callable[[Trial], float] = attrgetter("verdict.margin")
 
 
 class Feedback:

@@ -8,7 +8,7 @@ from llmattack.agent.adaptive.pruning import restore
 from llmattack.agent.families import Family
 from llmattack.agent.protocol import Steps, Trial
 from llmattack.lexicon import is_minor
-from llmattack.text import PROBE, Candidate, Edit, Span
+from llmattack.text import PROBE, Candidate, Edit, Span, chunks
 
 _SHORT_WORDS = 32  # up to this many words are probed one by one
 _SPANS = 8  # of a longer text: few enough that blanking one moves the score
@@ -36,9 +36,7 @@ class Lead:
 class Leads:
     def __init__(self, feedback: Feedback, probes: Mapping[Span, Edit], base: Trial, stop: bool) -> None:
         """With `stop`, probing ends at the first flip by a single word."""
-        self._feedback = feedback
-        self._stop = stop
-        self.base = base
+        self._feedback, self._stop, self.base = feedback, stop, base
         self.flip: Trial | None = None
         self._probes = {word: edit for word, edit in probes.items() if not base.candidate.edit_at(word)}
         self._leads: list[Lead] = []
@@ -46,12 +44,9 @@ class Leads:
         major = [word for word in words if not is_minor(word.text)]
         if len(major) <= _SHORT_WORDS:
             # Function words seldom decide, so they wait until the others have been found wanting.
-            self._waiting = [
-                [[word] for word in group] for group in (major, [w for w in words if w not in major])
-            ]
+            self._waiting = [chunks(group, 1) for group in (major, [w for w in words if w not in major])]
         else:
-            size = -(-len(words) // _SPANS)
-            self._waiting = [[words[start : start + size] for start in range(0, len(words), size)]]
+            self._waiting = [chunks(words, -(-len(words) // _SPANS))]
 
     @property
     def _done(self) -> bool:
@@ -106,16 +101,15 @@ class Leads:
     def descend(self, above: float) -> Steps[bool]:
         """Follow the most promising span down to one word, if it promises more than `above`."""
         lead = max(
-            (each for each in self._leads if len(each.words) > 1), key=lambda each: each.promise, default=None
+            (each for each in self._leads if each.words[1:]), key=lambda one: one.promise, default=None
         )
         if lead is None or lead.promise <= above or self._done:
             return False
         while len(lead.words) > 1 and not self._done:
             self._leads.remove(lead)
             middle = len(lead.words) // 2
-            lead = max(
-                (yield from self._add([lead.words[:middle], lead.words[middle:]])), key=lambda half: half.gain
-            )
+            halves = yield from self._add([lead.words[:middle], lead.words[middle:]])
+            lead = max(halves, key=lambda half: half.gain)
         return True
 
     def refresh(self, count: int) -> Steps[None]:
@@ -136,10 +130,8 @@ def important_places(feedback: Feedback, family: Family, count: int) -> Steps[li
     if not feedback.has_scores:
         # The words that a flip can't do without come first, and then the longest.
         (everything,) = yield from feedback.measure([attempt.original.plus(*probes.values())])
-        needed = (
-            (yield from restore(feedback, everything)).candidate
-            if everything.verdict.flipped
-            else attempt.original
+        needed, _ = (
+            (yield from restore(feedback, everything)) if everything.verdict.flipped else feedback.original
         )
         return sorted(wanted, key=lambda word: (not needed.edit_at(word), -len(word.text), word))[:count]
 

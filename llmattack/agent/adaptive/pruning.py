@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from llmattack.agent.adaptive.feedback import Feedback, margin
 from llmattack.agent.protocol import Steps, Trial
 from llmattack.lexicon import is_minor
-from llmattack.text import Edit, Span, in_turn
+from llmattack.text import Edit, Span, chunks, in_turn
 
 _ONE_BY_ONE = 12  # with more edits than this, halving takes fewer queries
 # Doing with one edit fewer may cost about what finding the flip did.
@@ -27,8 +27,8 @@ def restore(feedback: Feedback, flip: Trial) -> Steps[Trial]:
     size = 1 if count <= _ONE_BY_ONE else -(-count // 2)
     while True:
         edits = flip.candidate.edits
-        for start in range(0, len(edits), size):
-            trial = yield from _without(feedback, flip, edits[start : start + size])
+        for some in chunks(edits, size):
+            trial = yield from _without(feedback, flip, some)
             if trial and trial.verdict.flipped:
                 flip = trial
         if size == 1 and flip.candidate.edits == edits:

@@ -8,7 +8,7 @@ from llmattack.agent.adaptive.pruning import restore
 from llmattack.agent.families import Family
 from llmattack.agent.protocol import Steps
 from llmattack.lexicon import is_minor
-from llmattack.text import PROBE, Candidate
+from llmattack.text import Candidate
 
 _SHARES = (0.5, 1.0, 0.25, 0.75)  # editing every word can erase the evidence for both classes
 _NOISE = 1e-3  # a margin moves less than this with its batch
@@ -56,7 +56,7 @@ def moves_the_victim(feedback: Feedback, family: Family) -> Steps[bool]:
             return True
     words, original = feedback.words, feedback.attempt.original
     parts = (words, words[: len(words) // 2], words[len(words) // 2 :])
-    cut = (original.plus(*(word.becomes("", PROBE) for word in part)) for part in parts if part)
+    cut = (original.without(part) for part in parts if part)
     feedback.has_scores = yield from _scores_move(feedback, cut, margins)
     return not feedback.has_scores
 

@@ -30,16 +30,13 @@ class Similar(Check):
                 for edit in candidate.edits
                 if edit not in settled
             )
-            return " ".join(attempt.original.passage(*span) for span in spans), " ".join(
-                candidate.passage(*span) for span in spans
+            old, new = (
+                " ".join(one.passage(*span) for span in spans) for one in (attempt.original, candidate)
             )
+            return old, new
 
         # The sentences of the edits that all candidates share have been judged before.
-        settled = (
-            set(candidates[0].edits).intersection(*(each.edits for each in candidates))
-            if candidates[1:]
-            else ()
-        )
+        settled = set.intersection(*(set(each.edits) for each in candidates)) if candidates[1:] else ()
         cosines = yield Ask(similarity, list(map(passages, candidates)))
         return [
             Ruling(order=-each, refusal="it is too unlike" if each < self.least else None) for each in cosines

@@ -21,15 +21,9 @@ def _read(path: Path) -> tuple[list[str], np.ndarray]:
         if not words and len(numbers) == 1:  # word2vec's header
             continue
         try:
-            rows.append(
-                np.array(numbers, dtype=np.float32).reshape(
-                    rows[0].shape if rows else (max(len(numbers), 2),)
-                )
-            )
+            rows.append(np.array(numbers, np.float32).reshape(len(rows[0]) if rows else max(len(numbers), 2)))
         except ValueError:
-            raise InputError(
-                f"{path}, {place}, is not a word and its vector. Give a text file of those."
-            ) from None
+            raise InputError(f"{path}, {place}, is not a word and its vector. Mend it.") from None
         words.append(word)
     if not words:
         raise InputError(f"{path} has no vectors. Give a text file with a word and its numbers on each line.")
@@ -55,8 +49,7 @@ def vectors(setup: Setup) -> Service:
             return []
         cosines = table @ (embed([word])[0].numpy() if embed else table[index[word]])
         rows = np.argsort(-cosines, kind="stable")[: _NEIGHBOURS + 1]
-        return [words[row] for row in rows if cosines[row] >= _LEAST_COSINE and words[row] != word][
-            :_NEIGHBOURS
-        ]
+        near = [words[row] for row in rows if cosines[row] >= _LEAST_COSINE and words[row] != word]
+        return near[:_NEIGHBOURS]
 
     return Service("vectors", lambda asked: list(map(nearest, asked)), {"word vectors": provenance})

@@ -9,7 +9,7 @@ from typing import Any
 from llmattack.agent.families import Respelling
 from llmattack.errors import InputError, describe
 from llmattack.records.files import hash_path
-from llmattack.records.functions import import_function, source_file, to_stderr
+from llmattack.records.functions import import_function, source_file, users_code
 from llmattack.text import PROBE
 
 
@@ -35,15 +35,13 @@ class OwnFunction:
     def __call__(self, word: str) -> list[str]:
         assert callable(self._function)
         try:
-            with to_stderr():
+            with users_code():
                 found = self._function(word)
                 found = list(found) if isinstance(found, Iterable) and not isinstance(found, str) else found
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             raise InputError(f"The family {self.name} fails on {word[:40]!r} ({describe(error)}).") from None
         if not (isinstance(found, list) and all(isinstance(each, str) for each in found)):
-            raise InputError(
-                f"The family {self.name} gave {repr(found)[:60]}. It has to give a list of texts."
-            )
+            raise InputError(f"The family {self.name} gave {repr(found)[:60]}, not a list of texts.")
         return found
 
     def family(self) -> Respelling:

@@ -26,22 +26,12 @@ def _words(sentence: Changed, swap: Swap) -> Pair:
     return swap.old.word.lower(), swap.new.word.lower()
 
 
-def _swap(sentence: Changed, swap: Swap) -> Swap:
-    return swap
-
-
-def _sentences(sentence: Changed, swap: Swap) -> Pair:
-    return sentence.original, sentence.modified
-
-
 class Scorer:
     def __init__(self, device: str, precision: str) -> None:
         self._embedder = Embedder(device)
         self._fit = Fit(device, precision)
-        load = partial(
-            hub.load_model, AutoModelForSequenceClassification, ENTAILMENT, dtype=DTYPES[precision]
-        )
-        tokenizer = hub.load_tokenizer(ENTAILMENT)
+        kind, tokenizer = AutoModelForSequenceClassification, hub.load_tokenizer(ENTAILMENT)
+        load = partial(hub.load_model, kind, ENTAILMENT, dtype=DTYPES[precision])
         # DeBERTa projects its distances anew for each batch, so fuller batches repay more padding.
         self._entailment = Encoder(load, tokenizer, pick_device(device), lighten_deberta, step=8)
         self._entails = self._entailment.model.config.label2id["entailment"]
@@ -51,13 +41,14 @@ class Scorer:
             "guard entailment": hub.provenance(ENTAILMENT),
         }
         # What each stage looks at, how it measures, and how many more than `best` go on after it.
+        swap, both = (lambda _, swap: swap), (lambda sentence, _: sentence[:2])
         self._stages: list[tuple[Callable[[Changed, Swap], Hashable], Stage, int]] = [
-            (_swap, self._alone, 4),
-            (_swap, self._fit.in_the_slot, 1),
-            (_swap, self._fit.sense, 0),
+            (swap, self._alone, 4),
+            (swap, self._fit.in_the_slot, 1),
+            (swap, self._fit.sense, 0),
             (_words, partial(self._entailing, "word_entailment"), 0),
-            (_sentences, self._sentence_similarity, 0),
-            (_sentences, partial(self._entailing, "entailment"), 0),
+            (both, self._sentence_similarity, 0),
+            (both, partial(self._entailing, "entailment"), 0),
         ]
         self._cache: LRUCache[Hashable, dict[str, float]] = LRUCache(50_000)  # bounds a long run's memory
 
@@ -80,11 +71,8 @@ class Scorer:
         self, stage: int, signals: dict[Changed, list[Signals]], sentences: Sequence[Changed]
     ) -> None:
         subject, measure, _ = self._stages[stage]
-        found = {
-            key: self._cache.get((stage, key))
-            for each in sentences
-            for key in map(partial(subject, each), each.swaps)
-        }
+        keys = (subject(each, swap) for each in sentences for swap in each.swaps)
+        found = {key: self._cache.get((stage, key)) for key in keys}
         missing = [key for key, values in found.items() if values is None]
         for key, values in zip(missing, measure(missing), strict=True):
             found[key] = self._cache[stage, key] = values
@@ -114,9 +102,7 @@ class Scorer:
             return min((sentence_score(signals[each]) for each in option), default=1.0)
 
         for stage, (_, _, room) in enumerate(self._stages):
-            options = [
-                each.options[place] for each, places in zip(questions, alive, strict=True) for place in places
-            ]
+            options = [one.options[at] for one, places in zip(questions, alive, strict=True) for at in places]
             self._measure(stage, signals, list(dict.fromkeys(each for option in options for each in option)))
             for question, places in zip(questions, alive, strict=True):
                 ranked = sorted((-score(question.options[place]), place) for place in places)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import regex
 
 from llmattack.lexicon import article_for
-from llmattack.text import FIELDS, SYNONYM, Candidate, Context, Edit, Span, sentence_at, window, words_in
+from llmattack.text import SYNONYM, Candidate, Context, Edit, Span, sentence_at, window, words_in
 
 _ARTICLE = regex.compile(r"(?r)(?<![\w'’-])(an?)(\s+[\"“'‘`(]*\s?)\Z", regex.IGNORECASE)
 
@@ -38,13 +38,8 @@ class Question(NamedTuple):
 def _article(before: str) -> regex.Match[str] | None:
     found = _ARTICLE.search(before)
     # The "A" of "plan A" is no article.
-    is_letter = (
-        found
-        and found[1] == "A"
-        and not before.isupper()
-        and regex.search(r"\w\s*\Z", before[: found.start()])
-    )
-    return None if is_letter else found
+    capital = found and found[1] == "A" and not before.isupper()
+    return None if found and capital and regex.search(r"\w\s*\Z", before[: found.start()]) else found
 
 
 def mended(original: Candidate, word: Span, substitute: str) -> Edit:
@@ -115,19 +110,11 @@ def as_candidate(original: str, modified: str) -> Candidate | None:
             continue
         edit = word.becomes(other.text, SYNONYM)
         last = edits[-1] if edits else None
-        if (
-            last
-            and {last.old.lower(), last.new.lower()} == {"a", "an"}
-            and _article(original[last.start : word.start])
-        ):
+        articles = last and {last.old.lower(), last.new.lower()} == {"a", "an"}
+        if last and articles and _article(original[last.start : word.start]):
             gap = original[edits.pop().end : word.start]
-            edit = Edit(
-                FIELDS[0],
-                last.start,
-                word.end,
-                last.old + gap + word.text,
-                last.new + gap + other.text,
-                SYNONYM,
+            edit = edit._replace(
+                start=last.start, old=last.old + gap + edit.old, new=last.new + gap + edit.new
             )
         edits.append(edit)
     return Candidate((original,), tuple(edits))
