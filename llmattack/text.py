@@ -217,7 +217,8 @@ def shown_parts(texts: Texts, edits: Sequence[Edit]) -> Iterator[list[str | Edit
     for field, text in zip(FIELDS, texts, strict=False):
         own = [edit for edit in edits if edit.field == field]
         gaps = zip([0, *(edit.end for edit in own)], [*(edit.start for edit in own), None], strict=True)
-        yield list(in_turn([[text[start:end] for start, end in gaps], list[str | Edit](own)]))
+        groups: list[Sequence[str | Edit]] = [[text[start:end] for start, end in gaps], own]
+        yield list(in_turn(groups))
 
 
 def unusual_characters(edit: Edit) -> dict[int, str]:

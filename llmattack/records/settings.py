@@ -190,7 +190,7 @@ class RunSettings(LLMSettings, VictimSettings, DataSettings):
     glyphs: Literal["strict", "paper"] = setting("Attack", "strict", decides=True)
     """The look-alikes of homoglyph and hybrid: those that look the same, or the paper's."""
     guard: Literal["on", "off"] = setting("Attack", "on", decides=True)
-    """Whether lexical and hybrid try only substitutes that pass the meaning guard."""
+    """Whether the LLM's edits have to pass the meaning guard."""
     guard_threshold: float | None = setting("Attack", None, "P", decides=True, ge=0, le=1)
     """The guard's pass mark. Higher: fewer and better successes."""
     budget: int | None = setting("Attack", None, "N", decides=True, ge=1)
