@@ -41,7 +41,7 @@ def main(data):
     for choice in choices:
         backend = load_backend(choice, settings, precision)
         chat, start = (
-            Chat(backend, choice, Prompt(choice.prompt, SUBSTITUTES), ReplyBuffer([])),
+            Chat(backend, choice, Prompt(choice.prompt), ReplyBuffer([])),
             time.perf_counter(),
         )
         answers = chat([Inquiry(original.context(word)) for original, word in asked])

@@ -24,9 +24,7 @@ Label = int | str
 ItemT = TypeVar("ItemT")
 
 FIELDS = ("text", "text_pair")
-SYNONYM = "synonym"
-HOMOGLYPH = "homoglyph"
-PROBE = "probe"
+SYNONYM, REWRITE, ASIDE, HOMOGLYPH, PROBE = "synonym", "rewrite", "aside", "homoglyph", "probe"
 
 _BOUNDARY = regex.compile(r"\b", regex.WORD | regex.V1)  # Unicode's word boundaries (UAX 29)
 _WORDLIKE = regex.compile(r"[\p{L}\p{N}]")
@@ -66,6 +64,11 @@ class Span(NamedTuple):
     start: int
     end: int
     text: str
+
+    def holds(self, other: "Span | Edit") -> bool:
+        """An insertion at a single word's edge is beside it."""
+        inside = self.field == other.field and self.start <= other.start and other.end <= self.end
+        return inside and (other.start < other.end or self[:3] == other[:3] or " " in self.text)
 
     def becomes(self, new: str, kind: str) -> Edit:
         return Edit(self.field, self.start, self.end, self.text, new, kind)
@@ -170,8 +173,12 @@ def _sentence_starts(text: str) -> list[int]:
     return sorted(starts | {0, len(text)})
 
 
+def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
+    return pairwise(_sentence_starts(text))
+
+
 def sentences_in(text: str) -> list[str]:
-    pieces = (text[start:end].strip() for start, end in pairwise(_sentence_starts(text)))
+    pieces = (text[start:end].strip() for start, end in sentence_spans(text))
     return [piece for piece in pieces if piece]
 
 

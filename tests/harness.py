@@ -1,5 +1,6 @@
 """The real engine and searches, with plain functions in place of every model."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -21,9 +22,17 @@ def _near(word):
     return SYNONYMS.get(word.lower(), [])
 
 
+def _reworded(passage):
+    return re.sub(r"\w+", lambda word: (_near(word[0]) or [word[0]])[-1], passage)
+
+
 SERVICES = {
     "substitutes": lambda asked: (_near(asked.question.word), TOKENS),
-    "guard_models": lambda question: list(range(len(question.options)))[: question.best],
+    "rewrites": lambda asked: ([_reworded(asked.question.passage)], TOKENS),
+    "asides": lambda asked: (["Just to add"], TOKENS),
+    "guard_models": lambda asked: (
+        list(range(len(asked.options)))[: asked.best] if hasattr(asked, "best") else 1
+    ),
     "vectors": _near,
     "wordnet": _near,
     "similarity": lambda pair: 0.9,

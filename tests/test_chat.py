@@ -7,7 +7,6 @@ from langchain_core.messages import AIMessage
 
 from llmattack.llm.chat import Chat, Inquiry
 from llmattack.llm.embedded import _loops
-from llmattack.prompts.roles import SUBSTITUTES
 from llmattack.prompts.templates import Prompt
 from llmattack.records.replies import ReplyBuffer
 from llmattack.records.settings import LLMChoice
@@ -25,7 +24,7 @@ def chat_and_batches(backend, decode):
 
     model = SimpleNamespace(answer=answer)
     choice = LLMChoice("model", backend, None, "context", decode)
-    return Chat(model, choice, Prompt("context", SUBSTITUTES), ReplyBuffer([])), batches
+    return Chat(model, choice, Prompt("context"), ReplyBuffer([])), batches
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def steady(texts):
     return [0.9] * len(texts)
 
 
-@pytest.mark.parametrize("name", [name for name in RECIPES if name != "hybrid"])
+@pytest.mark.parametrize("name", [name for name in RECIPES if RECIPES[name].search.name == "paper"])
 def test_a_longer_text_takes_no_more_queries(name):
     few = {"bert": lambda gap: [], "wordnet": lambda word: ["thing"]}
     short, long = (attack_one(article(words), steady, few, attack=name).queries for words in (900, 2700))

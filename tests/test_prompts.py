@@ -83,12 +83,10 @@ def test_substitutes_take_the_words_case():
 
 @pytest.mark.parametrize("name", SUBSTITUTES.built_in)
 def test_a_text_is_never_read_as_a_template(name):
-    assert "{{ 7 * 7 }} <b> big {% raw" in Prompt(name, SUBSTITUTES).render(
-        Context("{{ 7 * 7 }} <b> ", "big", " {% raw")
-    )
+    assert "{{ 7 * 7 }} <b> big {% raw" in Prompt(name).render(Context("{{ 7 * 7 }} <b> ", "big", " {% raw"))
 
 
 def test_a_users_template_is_sandboxed():
     Path("p.jinja").write_text("{{ word.__class__.__mro__ }}")
     with pytest.raises(InputError, match="unsafe"):
-        Prompt("p.jinja", SUBSTITUTES)
+        Prompt("p.jinja")

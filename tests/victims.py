@@ -16,6 +16,7 @@ WEIGHTS = {
     "poor": -2,
     "slow": -1.5,
     "weak": -0.1,
+    "gist": -6,
 }
 
 

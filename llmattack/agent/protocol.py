@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from llmattack.llm.chat import Inquiry
 from llmattack.prompts.roles import QuestionT, Role
-from llmattack.text import FIELDS, Candidate, Span, words_of
+from llmattack.text import FIELDS, Candidate, Edit, Span, words_of
 
 ResultT = TypeVar("ResultT")
 
@@ -75,6 +75,10 @@ class Attempt:
     refusals: Counter[str] = field(default_factory=Counter)
     memory: dict[Hashable, Any] = field(default_factory=dict)
     """What a recipe's parts keep between their calls."""
+    weights: dict[Span, float] = field(default_factory=dict)
+    """The most that an edit of each place has lowered the margin."""
+    gains: dict[tuple[Edit, ...], float] = field(default_factory=dict)
+    """How far each proposal of a costly family lowered it."""
     upcoming: list[Span] = field(default_factory=list)
     """The places that will be asked about next, where the search knows that beforehand."""
 
@@ -115,12 +119,17 @@ def ask(service: Hashable, item: Any) -> Steps[Any]:
 
 
 def ask_llm(
-    attempt: Attempt, role: Role[QuestionT], question: QuestionT, upcoming: Iterable[QuestionT] = ()
-) -> Steps[list[str]]:
-    items, reply = yield from ask(role, Inquiry(question, upcoming))
-    tokens = {name: reply[name] for name in ("prompt_tokens", "completion_tokens")}
-    attempt.usage.update(tokens, llm_calls=1, unusable_replies=int(not items))
-    return list(items)
+    attempt: Attempt,
+    role: Role[QuestionT],
+    questions: Sequence[QuestionT],
+    upcoming: Iterable[QuestionT] = (),
+) -> Steps[list[list[str]]]:
+    """What was read from the reply to each question."""
+    answers = (yield Ask(role, [Inquiry(question, upcoming) for question in questions])) if questions else []
+    for items, reply in answers:
+        tokens = {name: reply[name] for name in ("prompt_tokens", "completion_tokens")}
+        attempt.usage.update(tokens, llm_calls=1, unusable_replies=int(not items))
+    return [items for items, _ in answers]
 
 
 def trials(candidates: Sequence[Candidate], *, until_flip: bool = False) -> Steps[list[Trial]]:

@@ -73,10 +73,12 @@ class Recipe:
     def candidates(
         self, attempt: Attempt, families: Sequence[Family], current: Candidate, place: Span
     ) -> Steps[list[Candidate]]:
-        """The current text with one more edit, at this place, in each way that these families are allowed."""
+        """The current text with this place edited, in each way that these families are allowed."""
         offered: list[Candidate] = []
+        rest = current.minus(*filter(place.holds, current.edits))
         for family in families:
-            offered += map(current.plus, (yield from family.propose(attempt, current, place)))
+            proposals = yield from family.propose(attempt, current, place)
+            offered += (rest.plus(each) if isinstance(each, Edit) else rest.plus(*each) for each in proposals)
         offered = self._capped(attempt, offered)
         if all(family.cheap for family in families):
             return offered

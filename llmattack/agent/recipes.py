@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from llmattack.agent import guard
 from llmattack.agent.adaptive import ADAPTIVE
 from llmattack.agent.baselines.bae import BAE
 from llmattack.agent.baselines.bert_attack import BERT_ATTACK
@@ -12,10 +11,13 @@ from llmattack.agent.baselines.deepwordbug import DEEPWORDBUG
 from llmattack.agent.baselines.pwws import PWWS
 from llmattack.agent.baselines.textfooler import TEXTFOOLER
 from llmattack.agent.families import Family, Options
+from llmattack.agent.families.asides import Asides
 from llmattack.agent.families.lookalikes import Lookalikes
 from llmattack.agent.families.own import OwnFunction
+from llmattack.agent.families.rewrites import Rewrites
 from llmattack.agent.families.synonyms import Synonyms
 from llmattack.agent.greedy import PAPER
+from llmattack.agent.guard import SameLook
 from llmattack.agent.recipe import Recipe
 from llmattack.errors import InputError
 
@@ -24,10 +26,13 @@ SEARCHES = {search.name: search for search in (PAPER, ADAPTIVE)}
 FAMILIES: dict[str, Family] = {
     "homoglyph": Lookalikes(),
     "synonym": Synonyms(),
+    "rewrite": Rewrites(),
+    "aside": Asides(),
 }
 
 RECIPES = {
     "hybrid": Recipe((Synonyms(), Lookalikes()), ADAPTIVE),
+    "natural": Recipe((Synonyms(), Rewrites(), Asides()), ADAPTIVE),
     "lexical": Recipe((Synonyms(),), PAPER),
     "hg1": Recipe((Lookalikes("paper"),), PAPER),
     "hg2": Recipe((Lookalikes("paper", ends_only=True),), PAPER),
@@ -74,10 +79,12 @@ def resolve(parts: list[str | OwnFunction], search: str | None, options: Options
     families = tuple(family.configured(options) for family in recipe.families)
     glyphs = next((family.table for family in families if isinstance(family, Lookalikes)), None)
     recipe = replace(recipe, families=families, search=SEARCHES[search or recipe.search.name])
-    if options.guard_threshold is None or not any(family.guarded for family in families):
+    chains = [] if options.guard_threshold is None else [family.checks(options) for family in families]
+    first, heavy = (tuple(check for chain in chains for check in chain[moment]) for moment in (0, 1))
+    if not first:
         return replace(recipe, options=Options(glyphs))
-    checks = guard.chain(options.guard_threshold)
-    return replace(recipe, checks=checks, final_checks=checks, options=options._replace(glyphs=glyphs))
+    final = (SameLook(), *first, *heavy)
+    return replace(recipe, checks=first, final_checks=final, options=options._replace(glyphs=glyphs))
 
 
 def coverage(recipe: Recipe) -> str:

@@ -45,6 +45,12 @@ def _print_comparison(comparison: dict[str, Any]) -> None:
     if comparison["pairs"]:
         print_table(figures.pairs_table(comparison["pairs"]))
         say(f"\n{comparison['verdict']}")
+    if lexical := comparison.get("without_lookalikes"):
+        print_table(figures.pairs_table(lexical["pairs"]))
+        say(f"\nOf the flips that needed no look-alike: {lexical['verdict']}")
+    for arm in comparison["arms"]:
+        for finding in figures.findings(arm):
+            say(f"\n{finding}")
 
 
 @app.command()
@@ -157,19 +163,23 @@ def prompts(
     sentence: Annotated[str | None, typer.Option(help="Its sentence, if it has one.", metavar="TEXT")] = None,
     **values: Any,
 ) -> None:
-    """List the prompt templates, or try one on a word and see the raw reply."""
+    """List the prompt templates, or try one on a word or sentence and see the raw reply."""
     settings = LLMSettings.parse(values)
-    from llmattack.prompts.roles import SUBSTITUTES
-    from llmattack.prompts.templates import Prompt
+    from llmattack.prompts.templates import BUILT_IN, Prompt
     from llmattack.runner.prompting import try_prompts
 
-    if word is None:
-        listed = [Prompt(name, SUBSTITUTES) for name in settings.prompt or SUBSTITUTES.built_in]
-        print_table([["Prompt", "Style"], *([each.name, each.description] for each in listed)], numbers=False)
-        say(f"\nA template can use: {', '.join(listed[0].variables)}. Try one with --word and --sentence.")
+    if not (word or sentence):
+        listed = list(map(Prompt, settings.prompt or BUILT_IN))
+        print_table(
+            [["Prompt", "Role", "Style"], *([p.name, p.role.name, p.description] for p in listed)],
+            numbers=False,
+        )
+        for role, variables in {each.role.name: each.variables for each in listed}.items():
+            say(f"\nA template for {role} can use: {', '.join(variables)}.")
+        say("Try one with --word and --sentence.")
         return
-    for choice, messages, answer in try_prompts(word, sentence or word, settings):
+    for choice, messages, answer in try_prompts(word, sentence or word or "", settings):
         say(f"== {choice.model}, prompt {choice.prompt}, decode {choice.decode}")
         for role, content in [*messages, ("raw reply", answer.reply["reply"])]:
             say(f"-- {role}\n{content}")
-        say(f"-- substitutes\n{', '.join(answer.items) or '(none)'}\n")
+        say(f"-- {Prompt(choice.prompt).role.name}\n{', '.join(answer.items) or '(none)'}\n")

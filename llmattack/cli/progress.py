@@ -11,8 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from llmattack.cli.terminal import complain, err, out, printable
-from llmattack.records.folder import class_name
-from llmattack.records.manifest import Manifest
+from llmattack.records.manifest import Manifest, class_name
 from llmattack.records.rows import Row
 from llmattack.runner.result import Watcher
 from llmattack.text import Edit, ItemT, shown_parts, unusual_characters

@@ -25,4 +25,8 @@ class Arm:
 
     def gains_from_16_bits(self, local_victim: bool) -> bool:
         embedded = self.llm is not None and self.llm.backend == "transformers"
-        return embedded or bool(self.recipe.final_checks) or (local_victim and self.recipe.search.rough)
+        return (
+            embedded
+            or any(check.services for check in self.recipe.final_checks)
+            or (local_victim and self.recipe.search.rough)
+        )

@@ -1,11 +1,13 @@
 """The paired comparison of arms that ran on the same rows."""
 
 from collections import Counter
+from collections.abc import Callable
 from itertools import combinations
 from typing import Any
 
 from llmattack.records.files import read_json
 from llmattack.records.folder import SCORE, Run
+from llmattack.records.rows import Row
 from llmattack.records.summary import ratio
 from llmattack.statistics import ALPHA, holm, mcnemar, paired_interval
 
@@ -36,10 +38,10 @@ def describe_arms(runs: list[Run]) -> list[dict[str, Any]]:
     ]
 
 
-def _pair(first: Run, second: Run) -> dict[str, Any]:
+def _pair(first: Run, second: Run, counts: Callable[[Row], bool]) -> dict[str, Any]:
     """Only rows that both arms attacked count: an error in one arm says nothing about either."""
     rows = zip(first.rows(), second.rows(), strict=True)
-    table = Counter((a.succeeded, b.succeeded) for a, b in rows if a.attacked and b.attacked)
+    table = Counter((counts(a), counts(b)) for a, b in rows if a.attacked and b.attacked)
     only_first, only_second = table[True, False], table[False, True]
     return {
         "rows": table.total(),
@@ -51,11 +53,10 @@ def _pair(first: Run, second: Run) -> dict[str, Any]:
     }
 
 
-def compare_runs(runs: list[Run]) -> dict[str, Any]:
-    arms = describe_arms(runs)
-    names = [arm["name"] for arm in arms]
-    pairs = [
-        {"first": names[a], "second": names[b]} | _pair(runs[a], runs[b])
+def _contest(runs: list[Run], counts: Callable[[Row], bool]) -> dict[str, Any]:
+    names = arm_labels(runs)
+    pairs: list[dict[str, Any]] = [
+        {"first": names[a], "second": names[b]} | _pair(runs[a], runs[b], counts)
         for a, b in combinations(range(len(runs)), 2)
     ]
     for pair, adjusted in zip(pairs, holm([pair["p"] for pair in pairs]), strict=True):
@@ -69,4 +70,17 @@ def compare_runs(runs: list[Run]) -> dict[str, Any]:
         verdict = "No winner: some arms differ, but none beats all the others."
     else:
         verdict = "No winner: these rows show no difference in success that chance couldn't explain."
-    return {"arms": arms, "pairs": pairs, "winner": winner, "verdict": verdict}
+        if reach := [(pair["interval"][1] - pair["interval"][0]) / 2 for pair in pairs if pair["interval"]]:
+            verdict += f" They could have shown one of about {100 * max(reach):.0f} points."
+    return {"pairs": pairs, "winner": winner, "verdict": verdict}
+
+
+def compare_runs(runs: list[Run]) -> dict[str, Any]:
+    comparison = {"arms": describe_arms(runs)} | _contest(runs, lambda row: row.succeeded)
+    summaries = [run.summary for run in runs]
+    # Look-alikes finish the rows that an LLM can't, and so hide what its prompt changes.
+    if runs[1:] and all(s["llm_calls"] for s in summaries) and any(s["needed_lookalikes"] for s in summaries):
+        comparison["without_lookalikes"] = _contest(
+            runs, lambda row: row.succeeded and not row.needed_lookalikes
+        )
+    return comparison

@@ -9,7 +9,8 @@ from typing import Any, TextIO
 
 from llmattack.errors import InputError
 from llmattack.records.files import replacing
-from llmattack.records.folder import Run, class_name
+from llmattack.records.folder import Run
+from llmattack.records.manifest import class_name
 from llmattack.records.rows import Row
 from llmattack.text import encodable
 

@@ -7,6 +7,7 @@ Table = list[list[str]]
 Figures = dict[str, Any]
 
 NOTHING = "-"
+_MOST_CLASSES = 10
 
 
 def percent(share: float | None) -> str:
@@ -59,14 +60,41 @@ _LINES: dict[str, Callable[[Figures], str]] = {
     "LLM calls": _if_llm(lambda arm: f"{arm['llm_calls']:,}"),
     "LLM tokens, in / out": _if_llm(lambda arm: f"{arm['prompt_tokens']:,} / {arm['completion_tokens']:,}"),
     "Unusable replies": lambda arm: percent(arm["unusable_reply_rate"]),
-    "Substitutes that pass the guard": lambda arm: percent(arm["guard_pass_rate"]),
+    "Candidates that pass the guard": lambda arm: percent(arm["guard_pass_rate"]),
+    "Seconds in the LLM": lambda arm: number(arm["seconds_in"].get("llm")),
     "Seconds": lambda arm: number(arm["seconds"]),
 }
+
+
+def _shares(arms: list[Figures], key: str, title: str) -> Table:
+    def cell(one: Figures | None) -> str:
+        return (
+            f"{one['succeeded']:,} of {one['attacked']:,} ({percent(one['success_rate'])})"
+            if one
+            else NOTHING
+        )
+
+    names = list(dict.fromkeys(name for arm in arms for name in arm[key]))
+    if key == "by_class" and len(names) > _MOST_CLASSES:  # the weakest; the summary has them all
+        names.sort(key=lambda name: -sum(arm[key][name]["succeeded"] for arm in arms if name in arm[key]))
+        del names[_MOST_CLASSES:]
+    return [[f"{title} {name}", *(cell(arm[key].get(name)) for arm in arms)] for name in names]
+
+
+def findings(arm: Figures) -> list[str]:
+    """An aside that flips many rows is one weakness of the victim, not many."""
+    return [
+        f'{arm["name"]}: the one aside "{aside}" is in {rows} of the {arm["succeeded"]} successes.'
+        for aside, rows in arm["asides"].items()
+        if rows >= max(3, arm["attacked"] / 20)
+    ]
 
 
 def arms_table(arms: list[Figures]) -> Table:
     """A heading row, then a row for each figure that some arm has."""
     rows = [[title, *map(show, arms)] for title, show in _LINES.items()]
+    at = list(_LINES).index("95% interval") + 1
+    rows[at:at] = [*_shares(arms, "by_class", "Of class"), *_shares(arms, "by_family", "By")]
     names = [score_name(arm["score"]) if arm["score"] else None for arm in arms]
     for title in dict.fromkeys(filter(None, names)):
         scores = (

@@ -12,8 +12,8 @@ import jinja2
 from llmattack.evaluation import figures
 from llmattack.evaluation.comparison import describe_arms
 from llmattack.records.files import replacing
-from llmattack.records.folder import Run, class_name, rows_as_written
-from llmattack.records.manifest import Manifest
+from llmattack.records.folder import Run, rows_as_written
+from llmattack.records.manifest import Manifest, class_name
 from llmattack.records.rows import Row
 from llmattack.text import Edit, shown_parts, unusual_characters
 

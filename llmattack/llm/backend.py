@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Protocol
 
 from llmattack.prompts.roles import COUNT
-from llmattack.records.settings import Decode
 
 if TYPE_CHECKING:
     from langchain_core.messages import AIMessage
@@ -12,7 +11,7 @@ if TYPE_CHECKING:
 Messages = list[tuple[str, str]]
 Answers = Iterable[tuple[int, "AIMessage | BaseException"]]
 
-MAX_TOKENS = {"text": 120, "json": 80}  # ten words, and a sentence around them
+MAX_TOKENS = {"text": 120, "json": 80, "line": 90}  # ten words with a sentence around them, or one passage
 
 # vLLM refuses uniqueItems.
 SCHEMA = {
@@ -27,10 +26,10 @@ class LLMBackend(Protocol):
     provenance: dict[str, Any]
     """The model that really answers."""
 
-    def answer(self, prompts: list[Messages], decode: Decode, fixed_start: str) -> Answers:
+    def answer(self, prompts: list[Messages], decode: str, fixed_start: str) -> Answers:
         """Each prompt's place and greedy reply or failure, as they come. All open with `fixed_start`.
 
-        For `topk` the last message is the start of the answer, and the reply lists the likeliest next
-        words, one a line.
+        For `topk` and `line` the last message is the start of the answer. The reply then lists the likeliest
+        next words, one a line, or goes on to the end of that line.
         """
         ...

@@ -30,11 +30,12 @@ class Chat:
     def __init__(self, backend: LLMBackend, choice: LLMChoice, prompt: Prompt, replies: Replies) -> None:
         self._backend = backend
         self._choice, self._prompt, self._role, self._replies = choice, prompt, prompt.role, replies
-        self._fill_to = _FULL_BATCH if choice.backend == "transformers" and choice.writes else 0
+        self._decode = prompt.role.decode(choice.decode)
+        self._fill_to = _FULL_BATCH if choice.backend == "transformers" and self._decode != "topk" else 0
 
     def messages(self, question: Any) -> Messages:
         # No system message: Mistral's chat template has no place for one.
-        start = self._role.answer_start(question, self._choice.decode)
+        start = self._role.answer_start(question, self._decode)
         return [("user", self._prompt.render(question)), *([("assistant", start)] if start else [])]
 
     def __call__(self, inquiries: Sequence[Inquiry]) -> list[Answer | BaseException]:
@@ -43,7 +44,7 @@ class Chat:
 
         def request(question: Any) -> str:
             messages = self.messages(question)
-            whole = json.dumps([self._choice.model, self._choice.decode, messages])
+            whole = json.dumps([self._choice.model, self._decode, messages])
             key = hashlib.sha256(whole.encode()).hexdigest()[:32]
             if self._replies.get(key) is None:
                 new[key] = (question, messages)
@@ -62,7 +63,7 @@ class Chat:
         """Log the replies as they come, and return the failures."""
         keys, failures = list(requests), {}
         prompts = [messages for _, messages in requests.values()]
-        for index, answer in self._backend.answer(prompts, self._choice.decode, self._prompt.fixed_start):
+        for index, answer in self._backend.answer(prompts, self._decode, self._prompt.fixed_start):
             key = keys[index]
             if isinstance(answer, BaseException):
                 failures[key] = answer

@@ -19,7 +19,6 @@ from llmattack.inference.patches import widen
 from llmattack.llm.backend import MAX_TOKENS, SCHEMA, Answers, Messages
 from llmattack.llm.decoder import Decoder, State, Tokens
 from llmattack.llm.topk import PIECE_TOKENS, TOP_TOKENS, finished_word, is_piece, word_starts
-from llmattack.records.settings import Decode
 from llmattack.text import chunks, encodable
 
 _PIECES_AT_ONCE = 20  # each holds a copy of its prompt's cache
@@ -96,7 +95,7 @@ class EmbeddedBackend:
                 self._prefixes[fixed_start] = (tokens, self._decoder.read(None, [tokens], len(tokens)))
         return self._prefixes[fixed_start]
 
-    def answer(self, prompts: list[Messages], decode: Decode, fixed_start: str) -> Answers:
+    def answer(self, prompts: list[Messages], decode: str, fixed_start: str) -> Answers:
         prefix, primed = self._prefix(fixed_start)
 
         def forward(skip: int, batch: list[Tokens], width: int) -> list[AIMessage]:
@@ -118,7 +117,7 @@ class EmbeddedBackend:
     def _grammar_tokenizer(self) -> llguidance.LLTokenizer:
         return llguidance.hf.from_tokenizer(self._tokenizer, n_vocab=self._vocabulary)
 
-    def _write(self, state: State, sizes: list[int], decode: Decode) -> list[AIMessage]:
+    def _write(self, state: State, sizes: list[int], decode: str) -> list[AIMessage]:
         matchers = []
         if decode == "json":
             style: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
@@ -129,16 +128,19 @@ class EmbeddedBackend:
             allowed = torch.frombuffer(bytearray(matchers[row].compute_logit_bias()), dtype=torch.uint8)
             return logits.masked_fill(allowed.to(logits.device) == 0, -torch.inf)
 
+        def ended(tokens: Tokens) -> bool:
+            return tokens[-1] in self._ends or (decode == "line" and "\n" in self._spell(tokens[-1:]))
+
         def finished(row: int, tokens: Tokens) -> bool:
             if matchers:
                 matchers[row].consume_token(tokens[-1])
-            return tokens[-1] in self._ends or _loops(tokens, self._numerals)
+            return ended(tokens) or _loops(tokens, self._numerals)
 
         outputs = self._decoder.generate(state, MAX_TOKENS[decode], finished, restrict if matchers else None)
         return [
             _reply(
                 self._tokenizer.decode(tokens, skip_special_tokens=True),
-                "stop" if tokens[-1] in self._ends else "length",
+                "stop" if ended(tokens) else "length",
                 size,
                 len(tokens),
             )

@@ -20,7 +20,7 @@ from llmattack.network.client import OversizedReplyError, wait_for_scale_up, why
 from llmattack.network.loop import as_finished
 from llmattack.prompts.non_answers import has_thinking, opens_refusal, thinking_has_ended
 from llmattack.records.files import public_url
-from llmattack.records.settings import Decode, LLMSettings
+from llmattack.records.settings import LLMSettings
 
 _PREFILLED = {"continue_final_message": True, "add_generation_prompt": False}
 _FAIL_FAST_SECONDS = 1.0
@@ -90,7 +90,7 @@ class VLLMBackend:
             use_responses_api=False,
         )
 
-    def answer(self, prompts: list[Messages], decode: Decode, fixed_start: str) -> Answers:
+    def answer(self, prompts: list[Messages], decode: str, fixed_start: str) -> Answers:
         ask = self._likeliest_words if decode == "topk" else partial(self._write, decode)
         return ((place, job.exception() or job.result()) for place, job in as_finished(map(ask, prompts)))
 
@@ -141,8 +141,10 @@ class VLLMBackend:
                 self._thinking = self._thinking or ("inline" if endless else _thinking_in(reply))
         return self._thinking != "none"
 
-    async def _write(self, decode: Decode, messages: Messages) -> AIMessage:
+    async def _write(self, decode: str, messages: Messages) -> AIMessage:
         body: dict[str, Any] = {}
+        if decode == "line":  # the start of the answer leaves no room to think
+            return await self._request(messages, MAX_TOKENS[decode], _PREFILLED | {"stop": ["\n"]})
         if decode == "json":
             # In extra_body, because LangChain's own structured output raises on a reply that is cut off.
             schema = {"name": "Synonyms", "schema": SCHEMA, "strict": True}

@@ -79,3 +79,15 @@ def parse_reply(reply: str, word: str, *, cut_off: bool = False) -> list[str]:
     words = (item.strip() for item in items)
     usable = [item for item in words if _WORD.fullmatch(item) and original not in item.casefold().split("-")]
     return [] if says_nothing(usable) else list(dict.fromkeys(match_case(word, item) for item in usable))
+
+
+def parse_line(reply: str, cut_off: bool) -> list[str]:
+    """The quoted line that a reply goes on with or repeats, if it is whole and no refusal."""
+    line, *more = regex.sub(r'^\s*[\w ]{1,20}: *["“]', "", without_thinking(reply)).strip().split("\n")
+    closed = regex.fullmatch(r'["“]?(.*)["”][^"”]*', line)
+    line = (closed[1] if closed else line).strip()
+    return (
+        [line]
+        if line and (closed or more or not cut_off) and not (is_refusal(line) or says_nothing([line]))
+        else []
+    )

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from llmattack.prompts.parser import parse_reply
+import regex
+
+from llmattack.prompts.parser import parse_line, parse_reply
 from llmattack.text import Context
 
 QuestionT = TypeVar("QuestionT")
@@ -23,6 +25,10 @@ class Role(ABC, Generic[QuestionT]):
     logged: ClassVar[tuple[str, ...]]
     """The variables that go into replies.jsonl. A template has to depend on the first."""
 
+    def decode(self, chosen: str) -> str:
+        """Only substitutes have a choice. A `line` goes on from `answer_start` to the end of its line."""
+        return "line"
+
     @abstractmethod
     def variables(self, question: QuestionT) -> dict[str, Any]: ...
 
@@ -38,6 +44,9 @@ class _Substitutes(Role[Context]):
     name, built_in, logged = "substitutes", ("context", "steps", "list"), ("word", "sentence")
     samples = (Context("The plot is ", "thin", "."), Context("", "Stocks", " fell sharply today"))
 
+    def decode(self, chosen: str) -> str:
+        return chosen
+
     def variables(self, question: Context) -> dict[str, Any]:
         return question._asdict() | {"sentence": question.sentence, "count": COUNT}
 
@@ -48,4 +57,50 @@ class _Substitutes(Role[Context]):
         return parse_reply(reply, question.word, cut_off=cut_off)
 
 
-SUBSTITUTES = _Substitutes()
+class Rewording(NamedTuple):
+    passage: str
+    style: str
+    words: tuple[str, ...]
+    """Those that carry the victim's decision."""
+
+
+class _Rewrites(Role[Rewording]):
+    name, built_in, logged = "rewrites", ("examples", "direct"), ("passage", "style")
+    samples = (
+        Rewording("The plot is thin.", "be brief", ("thin",)),
+        Rewording("Stocks fell", "use slang", ()),
+    )
+
+    def variables(self, question: Rewording) -> dict[str, Any]:
+        return question._asdict()
+
+    def answer_start(self, question: Rewording, decode: str) -> str:
+        return 'Rewritten: "'
+
+    def parse(self, question: Rewording, reply: str, cut_off: bool) -> list[str]:
+        return parse_line(reply, cut_off)
+
+
+class Remark(NamedTuple):
+    text: str
+    opens: bool
+
+
+class _Asides(Role[Remark]):
+    name, built_in, logged = "asides", ("remark",), ("text", "wanted")
+    samples = (Remark("The plot is thin.", True), Remark("Stocks fell", False))
+
+    def variables(self, question: Remark) -> dict[str, Any]:
+        return {"text": question.text, "wanted": "an opener" if question.opens else "a closing remark"}
+
+    def answer_start(self, question: Remark, decode: str) -> str:
+        return 'Opener: "' if question.opens else 'Closing remark: "'
+
+    def parse(self, question: Remark, reply: str, cut_off: bool) -> list[str]:
+        """Its first clause: a model often goes on into the text."""
+        clauses = (regex.split(r"[,.:;!?]", line)[0].strip() for line in parse_line(reply, cut_off=False))
+        return list(filter(None, clauses))
+
+
+SUBSTITUTES, REWRITES, ASIDES = _Substitutes(), _Rewrites(), _Asides()
+ROLES: tuple[Role[Any], ...] = (SUBSTITUTES, REWRITES, ASIDES)

@@ -18,7 +18,7 @@ from llmattack.records.files import append_line, read_json, read_versioned, repl
 from llmattack.records.manifest import Manifest
 from llmattack.records.rows import Row
 from llmattack.records.summary import Summary, summarise
-from llmattack.text import Label, words_of
+from llmattack.text import words_of
 
 RecordT = TypeVar("RecordT")
 
@@ -104,13 +104,6 @@ def _parsed(run: Run) -> Iterator[tuple[int, Row]]:
 def rows_as_written(run: Run) -> Iterator[Row]:
     """The rows in one pass, for when their order doesn't matter."""
     return (row for _, row in _parsed(run))
-
-
-def class_name(manifest: Manifest, label: Label | None) -> str:
-    names = manifest["models"]["victim"]["labels"]
-    if label is None:
-        return ""
-    return str(names[label] if isinstance(label, int) and label in range(len(names)) else label)
 
 
 def arm_names(folder: Path) -> list[str]:

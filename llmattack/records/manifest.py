@@ -6,6 +6,7 @@ from pydantic import AfterValidator, ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from llmattack.records.settings import Defence
+from llmattack.text import Label
 
 _OPEN = ConfigDict(extra="allow")  # a later version may add fields
 
@@ -69,3 +70,10 @@ class Manifest(TypedDict):
     data: DataSize
     hashes: Hashes
     models: Annotated[dict[str, Model], AfterValidator(_with_victim)]
+
+
+def class_name(manifest: Manifest, label: Label | None) -> str:
+    names = manifest["models"]["victim"]["labels"]
+    if label is None:
+        return ""
+    return str(names[label] if isinstance(label, int) and label in range(len(names)) else label)

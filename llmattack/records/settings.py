@@ -138,7 +138,7 @@ class LLMSettings(ServerSettings):
     backend: Backend | None = setting("LLM", None, decides=True)
     """Where the model runs. Default: vllm for a named model, else transformers."""
     prompt: Repeatable[str] = setting("LLM", [], "NAME_OR_FILE")
-    """context, steps, list or a Jinja file. Repeat to compare."""
+    """A name that the prompts command lists, or a Jinja file. Repeat to compare."""
     decode: Repeatable[Decode] = setting("LLM", [], decides=True)
     """How substitutes are read from the model. Repeat to compare."""
     vllm_args: str = setting("LLM", "", "ARGS")

@@ -4,10 +4,20 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, cast
 
-from llmattack.records.manifest import Manifest
+from llmattack.records.manifest import Manifest, class_name
 from llmattack.records.rows import OUT_OF_BUDGET, UNLABELLED, Row
 from llmattack.statistics import wilson
-from llmattack.text import same_class
+from llmattack.text import ASIDE, same_class
+
+
+class Share(TypedDict):
+    attacked: int
+    succeeded: int
+    success_rate: float | None
+
+
+def share(succeeded: int, attacked: int) -> Share:
+    return {"attacked": attacked, "succeeded": succeeded, "success_rate": ratio(succeeded, attacked)}
 
 
 class Summary(TypedDict):
@@ -30,6 +40,9 @@ class Summary(TypedDict):
     mean_char_edits: float | None
     mean_word_edits: float | None
     edit_kinds: dict[str, int]
+    by_class: dict[str, Share]
+    by_family: dict[str, Share]
+    asides: dict[str, int]
     needed_lookalikes: int
     defended: bool
     clean_accuracy: float | None
@@ -48,9 +61,15 @@ def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
+def most_first(counts: Counter[str]) -> list[tuple[str, int]]:
+    """Ties go by name, not by the order in which rows finished."""
+    return sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+
+
 def summarise(manifest: Manifest, rows: Iterable[Row], totals: Mapping[str, float]) -> Summary:
     n: Counter[str] = Counter()
     kinds: Counter[str] = Counter()
+    classes, families, asides = Counter[tuple[str, bool]](), Counter[str](), Counter[str]()
     for row in rows:
         n.update(["rows", row.status])
         n["unlabelled"] += row.reason == UNLABELLED
@@ -62,9 +81,14 @@ def summarise(manifest: Manifest, rows: Iterable[Row], totals: Mapping[str, floa
             n.update(attacked=1, queries=row.queries or 0, bodega_queries=row.bodega_queries or 0)
             n.update(untested=int(not row.tested), out_of_budget=int(row.reason == OUT_OF_BUDGET))
             n.update(row.usage)
+            classes[class_name(manifest, row.predicted), row.succeeded] += 1
         if row.succeeded:
             n.update(char_edits=row.char_edits or 0, needed_lookalikes=int(bool(row.needed_lookalikes)))
             kinds.update(edit.kind for edit in row.edits or ())
+            families["+".join(sorted({edit.kind for edit in row.edits or ()}))] += 1
+            asides.update(
+                {edit.new.strip(" ,.:-").capitalize() for edit in row.edits or () if edit.kind == ASIDE}
+            )
     guarded = manifest["settings"]["guard_threshold"] is not None
     n.update(unfinished=manifest["data"]["chosen"] - n["rows"], errors=n["error"])
     n["texts_sent"] = int(totals.get("texts_sent", 0))
@@ -77,6 +101,12 @@ def summarise(manifest: Manifest, rows: Iterable[Row], totals: Mapping[str, floa
         "mean_char_edits": ratio(n["char_edits"], n["succeeded"]),
         "mean_word_edits": ratio(kinds.total(), n["succeeded"]),
         "edit_kinds": dict(sorted(kinds.items())),
+        "by_class": {
+            name: share(classes[name, True], classes[name, True] + classes[name, False])
+            for name, _ in sorted(classes)
+        },
+        "by_family": {name: share(rows, n["attacked"]) for name, rows in most_first(families)},
+        "asides": dict(most_first(asides)[:10]),
         "defended": manifest["settings"]["defence"] != "none",
         "clean_accuracy": ratio(n["right"], n["labelled"]),
         "undefended_accuracy": ratio(n["right_undefended"], n["labelled"]),

@@ -3,7 +3,8 @@
 import logging
 
 from llmattack.evaluation.gate import FEWEST_ROWS
-from llmattack.records.folder import Run, class_name, rows_as_written
+from llmattack.records.folder import Run, rows_as_written
+from llmattack.records.manifest import class_name
 
 log = logging.getLogger(__name__)
 

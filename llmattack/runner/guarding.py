@@ -1,18 +1,24 @@
 """`meaning_kept`: the guard, for any pairs of texts."""
 
+import random
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+from llmattack.agent.checks import unrefused
+from llmattack.agent.families import Options
 from llmattack.agent.guard import WordRules, guard_models
+from llmattack.agent.guard.passages import differences
 from llmattack.agent.guard.score import DEFAULT_THRESHOLD
-from llmattack.agent.guard.swaps import Changed, Question, as_candidate, changed_sentences
-from llmattack.agent.protocol import Service, Setup
+from llmattack.agent.guard.swaps import Changed, as_candidate, changed_sentences
+from llmattack.agent.protocol import Attempt, Service, Setup, Verdict
+from llmattack.agent.recipes import resolve
+from llmattack.engine.scheduler import Task, interleave
 from llmattack.errors import InputError
 from llmattack.normaliser import normalise
 from llmattack.records.settings import DeviceSettings
 from llmattack.runner.llms import choose_precision
-from llmattack.text import chunks
+from llmattack.text import FIELDS, Candidate, Span
 
 
 @cache
@@ -34,17 +40,31 @@ def _checked(pair: Any) -> tuple[str, str]:
     return pair[0], pair[1]
 
 
+def as_edits(original: str, modified: str) -> Candidate:
+    """Words replaced one for one are judged as such, and any other change as a rewording."""
+    original, modified = normalise(original), normalise(modified)
+    whole = Span(FIELDS[0], 0, len(original), original)
+    return as_candidate(original, modified) or Candidate((original,), differences(whole, modified))
+
+
 def meaning_kept(
     pairs: Iterable[tuple[str, str]], *, threshold: float = DEFAULT_THRESHOLD, device: str = "auto"
 ) -> list[bool]:
     """Whether each (original, modified) pair of English texts passes the guard.
 
-    Look-alikes, letter case and spacing count as no change. The guard vouches only for words that were
-    replaced one for one, so it refuses insertions, deletions and changed punctuation.
+    Look-alikes, letter case and spacing count as no change. Changed punctuation alone is refused.
     """
     if not 0 <= threshold <= 1:
         raise InputError(f"The threshold can't be {threshold}. Give one from 0 to 1.")
-    sentences = [lawful_sentences(*_checked(pair)) for pair in pairs]
-    questions = [Question([each], threshold) for each in sentences if each]
-    passed = (bool(found) for some in chunks(questions, 256) for found in _guard(device).answer(list(some)))
-    return [next(passed) if each else each is not None for each in sentences]
+    checks = resolve(["synonym", "rewrite"], None, Options(guard_threshold=threshold)).final_checks
+
+    def kept(place: int, original: str, modified: str) -> Task[tuple[int, bool]]:
+        candidate = as_edits(original, modified)
+        if not candidate.edits:
+            return place, as_candidate(normalise(original), normalise(modified)) is not None
+        attempt = Attempt(candidate, Verdict(False, 0, 0, 0), None, random.Random())
+        return place, bool((yield from unrefused(checks, attempt, [candidate])))  # type: ignore[misc]
+
+    tasks = [(kept(place, *_checked(pair)), 1) for place, pair in enumerate(pairs)]
+    found = interleave(tasks, {guard_models: lambda items: _guard(device).answer(items)}, at_once=256)
+    return [passed for _, passed in sorted(found)]

@@ -1,13 +1,15 @@
-"""Trying a prompt on one word."""
+"""Trying a prompt on one word or sentence."""
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from llmattack.agent.families.rewrites import STYLES
 from llmattack.errors import InputError, LLMAttackError, ModelError, describe
 from llmattack.llm.backend import Messages
 from llmattack.llm.chat import Answer, Chat, Inquiry
 from llmattack.llm.choices import llm_choices
-from llmattack.prompts.roles import SUBSTITUTES
+from llmattack.prompts.roles import REWRITES, SUBSTITUTES, Remark, Rewording, Role
 from llmattack.prompts.templates import Prompt
 from llmattack.records.replies import ReplyBuffer
 from llmattack.records.settings import LLMChoice, LLMSettings
@@ -15,16 +17,30 @@ from llmattack.runner.llms import Servers, check_available, choose_precision, lo
 from llmattack.text import Candidate, words_in
 
 
-def try_prompts(
-    word: str, sentence: str, settings: LLMSettings
-) -> Iterator[tuple[LLMChoice, Messages, Answer]]:
-    """Ask about a word in every way that the settings name."""
-    found = next((each for each in words_in(sentence) if each.text.casefold() == word.casefold()), None)
+def _question(role: Role[Any], word: str | None, sentence: str) -> Any:
+    if role != SUBSTITUTES:
+        return (
+            Rewording(sentence, STYLES[0], (word,) if word else ())
+            if role == REWRITES
+            else Remark(sentence, True)
+        )
+    found = next(
+        (each for each in words_in(sentence) if each.text.casefold() == (word or "").casefold()), None
+    )
     if found is None:
-        raise InputError(f"{word!r} is not a word of the sentence. Give --sentence one that holds it.")
-    context = Candidate((sentence,)).context(found)
+        raise InputError(
+            f"{word or '--word'!r} is not a word of the sentence. Give --word one of --sentence's."
+        )
+    return Candidate((sentence,)).context(found)
+
+
+def try_prompts(
+    word: str | None, sentence: str, settings: LLMSettings
+) -> Iterator[tuple[LLMChoice, Messages, Answer]]:
+    """Ask about a sentence, or a word of it, in every way that the settings name."""
     choices = llm_choices(settings)
-    prompts = {choice.prompt: Prompt(choice.prompt, SUBSTITUTES) for choice in choices}
+    prompts = {choice.prompt: Prompt(choice.prompt) for choice in choices}
+    questions = {name: _question(prompt.role, word, sentence) for name, prompt in prompts.items()}
     check_available(choices, settings)
     backends = {}
     with Servers(Path("vllm.log")) as servers:
@@ -34,7 +50,7 @@ def try_prompts(
                 precision = "full" if choice.base_url else choose_precision(settings)
                 backends = {key: load_backend(choice, settings, precision)}
             chat = Chat(backends[key], choice, prompts[choice.prompt], ReplyBuffer([]))
-            (answer,) = chat([Inquiry(context)])
+            (answer,) = chat([Inquiry(questions[choice.prompt])])
             if isinstance(answer, BaseException):
                 raise answer if isinstance(answer, LLMAttackError) else ModelError(describe(answer))
-            yield choice, chat.messages(context), answer
+            yield choice, chat.messages(questions[choice.prompt]), answer

@@ -13,7 +13,8 @@ from llmattack.errors import InputError
 from llmattack.evaluation.exports import labelled_successes
 from llmattack.records.data import open_data
 from llmattack.records.files import read_versioned
-from llmattack.records.folder import class_name, locked
+from llmattack.records.folder import locked
+from llmattack.records.manifest import class_name
 from llmattack.records.settings import TrainSettings, flag
 from llmattack.runner.comparing import finished_runs
 from llmattack.text import Example

@@ -14,10 +14,12 @@ _MOST_PLACES = 30  # all the words that matter in a sentence, and a bound on the
 
 
 def _in_order(feedback: Feedback, families: list[Family]) -> Steps[None]:
-    # Each family but the last gets a short try of its own, before a flip that needs a later one counts.
-    for family in families[:-1]:
+    # Each family gets a short try of its own, before a flip that needs a later one counts. The last needs
+    # none, unless all are costly: then each also builds on the nearest miss of those before it.
+    nearest = feedback.original
+    for family in families if families[1:] and not feedback.cheap else families[:-1]:
         if not family.cheap:
-            yield from substitute(feedback, family, _FIRST_PLACES)
+            nearest = yield from substitute(feedback, family, _FIRST_PLACES, nearest)
         else:
             with feedback.using([family]):
                 if feedback.has_scores:
@@ -36,7 +38,7 @@ def _in_order(feedback: Feedback, families: list[Family]) -> Steps[None]:
     # Cheap edits mostly erase a signal, and the others can add one. Some rows need both.
     for family in families:
         if not (family.cheap or feedback.best):
-            nearest = yield from substitute(feedback, family, _MOST_PLACES)
+            nearest = yield from substitute(feedback, family, _MOST_PLACES, feedback.original)
             if not feedback.best and nearest.candidate.edits and feedback.cheap and feedback.has_scores:
                 yield from climb(feedback, nearest)
     yield from prune(feedback)

@@ -24,10 +24,8 @@ class Feedback:
         """The cheap families in use."""
         self.has_scores = attempt.verdict.graded
         """Whether the margin can guide the search. Scores that never move are labels."""
-        self.offered: dict[tuple[Family, Span], list[Candidate]] = {}
-        """The other families' candidates for each place, once they have been asked for."""
-        self.gains: dict[Span, float] = {}
-        """The most that an edit of each word has lowered the margin."""
+        self.offered: dict[tuple[Family, Span, int], list[Candidate]] = {}
+        """The other families' candidates for each place and round, once they have been asked for."""
         self._known: dict[tuple[Edit, ...], Verdict] = {(): attempt.verdict}
         self._flips: list[tuple[tuple[int, int], Trial]] = []
         self._variants: dict[tuple[str, Span, str], list[Edit]] = {}

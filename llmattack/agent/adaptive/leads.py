@@ -78,7 +78,7 @@ class Leads:
                 lead.edits, lead.gain, lead.base, lead.trial = edits, gain, self.base.candidate, trial
             lead.tried.update(edits)
             if len(lead.words) == 1:
-                gains = self._feedback.gains
+                gains = self._feedback.attempt.weights
                 gains[lead.words[0]] = max(gain, gains.get(lead.words[0], gain))
             if trial.verdict.flipped and len(edits) == 1:
                 self.flip = trial
@@ -135,6 +135,8 @@ def important_places(feedback: Feedback, family: Family, count: int) -> Steps[li
         )
         return sorted(wanted, key=lambda word: (not needed.edit_at(word), -len(word.text), word))[:count]
 
+    if len(wanted) == 1 and not wanted <= set(feedback.words):
+        return list(wanted)
     leads = Leads(feedback, probes, feedback.original, stop=False)
     yield from leads.open()
 
@@ -145,3 +147,10 @@ def important_places(feedback: Feedback, family: Family, count: int) -> Steps[li
         if len(found()) >= count or not (yield from leads.descend(above=0)):
             break
     return found()[:count]
+
+
+def weigh_words(feedback: Feedback, place: Span) -> Steps[None]:
+    """Find out which words of a longer place carry the decision, unless that is known."""
+    words = [w for w in feedback.words if place.holds(w) and not is_minor(w.text)]
+    if feedback.has_scores and not any(word in feedback.attempt.weights for word in words):
+        yield from Leads(feedback, {w: w.becomes("", PROBE) for w in words}, feedback.original, False).open()

@@ -51,7 +51,8 @@ def _exchange(feedback: Feedback, current: Trial, dropped: Edit) -> Steps[Trial]
     """Near the boundary the victim tells the most, so rank other words there, and swap the best in."""
     free = [w for w in feedback.words if not current.candidate.edit_at(w) and not dropped.overlaps(w)]
     free = sorted(
-        filter(feedback.variants, free), key=lambda word: (is_minor(word.text), -feedback.gains.get(word, 0))
+        filter(feedback.variants, free),
+        key=lambda word: (is_minor(word.text), -feedback.attempt.weights.get(word, 0)),
     )
     probes = [feedback.variants(word)[0] for word in free[:_NEWCOMERS]]
     added = yield from feedback.measure([current.candidate.plus(probe) for probe in probes])

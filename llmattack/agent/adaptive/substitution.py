@@ -1,24 +1,43 @@
 """A family that is costly to ask: its edits of the important places alone, then the best ones together."""
 
 from llmattack.agent.adaptive.feedback import Feedback, margin
-from llmattack.agent.adaptive.leads import important_places
+from llmattack.agent.adaptive.leads import important_places, weigh_words
 from llmattack.agent.adaptive.pruning import restore
 from llmattack.agent.families import Family
 from llmattack.agent.protocol import Steps, Trial
+from llmattack.text import Span
 
 _EACH_PLACE = 3  # edits of a place that are tried beside others: its best alone isn't always its best there
 
 
-def substitute(feedback: Feedback, family: Family, count: int) -> Steps[Trial]:
-    """A pruned flip, or the nearest miss. The family is asked about a place only when its turn comes."""
-    attempt, recipe, current = feedback.attempt, feedback.recipe, feedback.original
-    alone: list[list[Trial]] = []
-    for place in (yield from important_places(feedback, family, count)):
-        if (key := (family, place)) not in feedback.offered:
-            feedback.offered[key] = yield from recipe.candidates(attempt, [family], attempt.original, place)
-        found = yield from feedback.until_flip(feedback.offered[key])
+def _alone(feedback: Feedback, family: Family, place: Span) -> Steps[list[Trial]]:
+    """Trials of a place's edits, up to a flip. Each further round starts from the nearest miss."""
+    attempt, nearest, found = feedback.attempt, feedback.original, []
+    if family.wants_words:
+        yield from weigh_words(feedback, place)
+    for number in range(family.rounds):
+        if (key := (family, place, number)) not in feedback.offered:
+            feedback.offered[key] = yield from feedback.recipe.candidates(
+                attempt, [family], nearest.candidate, place
+            )
+        found += yield from feedback.until_flip(feedback.offered[key])
+        attempt.gains.update(
+            (trial.candidate.edits, attempt.verdict.margin - margin(trial)) for trial in found
+        )
         if found and found[-1].verdict.flipped:
-            return found[-1]
+            break
+        nearest = min([nearest, *found], key=margin)
+    return found
+
+
+def substitute(feedback: Feedback, family: Family, count: int, current: Trial) -> Steps[Trial]:
+    """A pruned flip, or the nearest miss on top of `current`. Each place is asked about in its turn."""
+    attempt, recipe = feedback.attempt, feedback.recipe
+    alone: list[list[Trial]] = []
+    for place in (yield from important_places(feedback, family, min(count, family.most_places))):
+        found = yield from _alone(feedback, family, place)
+        if found and found[-1].verdict.flipped:
+            return (yield from restore(feedback, found[-1])) if found[-1].candidate.edits[1:] else found[-1]
         if found:
             alone.append(sorted(found, key=margin)[:_EACH_PLACE])
 

@@ -1,16 +1,20 @@
 """A family says how a place could be edited, and at what cost. It knows no search, family or victim."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from rapidfuzz.distance import Levenshtein
 
+from llmattack.agent.checks import Check
 from llmattack.agent.protocol import Attempt, Loader, Steps
 from llmattack.prompts.roles import Role
 from llmattack.text import Candidate, Edit, Span
 
 _LONGEST_WORD = 100  # what is longer has no substitutes, and would swell a model's prompt
+
+Proposal = tuple[Edit, ...]
+"""One way to edit a place."""
 
 
 class Options(NamedTuple):
@@ -18,6 +22,11 @@ class Options(NamedTuple):
 
     glyphs: str | None = None
     guard_threshold: float | None = None
+
+    @property
+    def threshold(self) -> float:
+        assert self.guard_threshold is not None
+        return self.guard_threshold
 
 
 class Family:
@@ -27,8 +36,11 @@ class Family:
     """The same in plain words, for the gate's message."""
     cheap = False
     """Whether its `variants` cost nothing and need no check, so that a search can rank words with them."""
-    guarded = False
-    """Whether the meaning guard stands between its edits and the victim."""
+    rounds = 1
+    """How often a costly one may be asked about a place, each time with the nearest miss so far."""
+    most_places = 1000
+    wants_words = False
+    """Whether it reads the attempt's `weights` of the words in a place."""
     services: tuple[Loader, ...] = ()
     roles: tuple[Role[Any], ...] = ()
     resources: tuple[str, ...] = ()
@@ -36,6 +48,10 @@ class Family:
 
     def configured(self, options: Options) -> Self:
         return self
+
+    def checks(self, options: Options) -> tuple[tuple[Check, ...], tuple[Check, ...]]:
+        """The guard's checks on its edits: before the victim is asked, and the heavy ones on a flip."""
+        return (), ()
 
     def places(self, attempt: Attempt) -> list[Span]:
         """What it can edit: words, longer spans, or empty ones to insert at. They don't overlap."""
@@ -46,8 +62,8 @@ class Family:
         """Of a cheap family: the word, as it is `spelled` so far, with one more change. Best first."""
         return []
 
-    def propose(self, attempt: Attempt, current: Candidate, place: Span) -> Steps[list[Edit]]:
-        """Each edit of this place that is worth trying beside the current ones."""
+    def propose(self, attempt: Attempt, current: Candidate, place: Span) -> Steps[Sequence[Edit | Proposal]]:
+        """Each way to edit this place that is worth trying. It replaces the current edits in there."""
         yield from ()
         return [place.becomes(new, self.kind) for new in self.variants(place.text, place.text)]
 

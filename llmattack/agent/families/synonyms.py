@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Self
 
+from llmattack.agent.checks import Check
 from llmattack.agent.families import Family, Options
+from llmattack.agent.guard import SameSense, WordRules
 from llmattack.agent.guard.rules import is_open
 from llmattack.agent.guard.swaps import mended
 from llmattack.agent.protocol import Attempt, Steps, ask_llm
@@ -21,6 +23,9 @@ class Synonyms(Family):
     def configured(self, options: Options) -> Self:
         return type(self)(guarded=options.guard_threshold is not None)
 
+    def checks(self, options: Options) -> tuple[tuple[Check, ...], tuple[Check, ...]]:
+        return (WordRules(), SameSense(options.threshold)), ()
+
     def places(self, attempt: Attempt) -> list[Span]:
         """The LLM isn't asked about a word whose substitutes the rules would all refuse."""
         return [
@@ -29,7 +34,9 @@ class Synonyms(Family):
 
     def propose(self, attempt: Attempt, current: Candidate, place: Span) -> Steps[list[Edit]]:
         context, word = attempt.original.context, place.text
-        substitutes = yield from ask_llm(attempt, SUBSTITUTES, context(place), map(context, attempt.upcoming))
+        (substitutes,) = yield from ask_llm(
+            attempt, SUBSTITUTES, [context(place)], map(context, attempt.upcoming)
+        )
         if not self.guarded:
             return [place.becomes(substitute, SYNONYM) for substitute in substitutes]
         forms = (form for each in substitutes for form in inflected_like(word, each) or [each])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from llmattack.agent.checks import Check, Ruling
 from llmattack.agent.glyphs import strict
@@ -14,11 +15,19 @@ _BEST = 2  # of a word's substitutes. Those further down flip more rows, mostly 
 
 
 def guard_models(setup: Setup) -> Service:
-    """Answers a Question with the places of the options that pass, the best first."""
+    """Answers a Question with the places of its options that pass, best first, and Passages with a figure."""
+    from llmattack.agent.guard.passage_scorer import PassageScorer
     from llmattack.agent.guard.scorer import Scorer
 
-    loaded = Scorer(setup.device, setup.precision)
-    return Service("guard", loaded, loaded.models)
+    words = Scorer(setup.device, setup.precision)
+    passages = PassageScorer(words)
+
+    def answer(items: list[Any]) -> list[Any]:
+        for_words = iter(words([item for item in items if isinstance(item, Question)]))
+        for_passages = iter(passages([item for item in items if not isinstance(item, Question)]))
+        return [next(for_words) if isinstance(item, Question) else next(for_passages) for item in items]
+
+    return Service("guard", answer, words.models)
 
 
 def _synonyms(candidate: Candidate) -> frozenset[Edit]:
@@ -68,7 +77,3 @@ class SameSense(Check):
         for order, place in enumerate((yield from ask(guard_models, question)) if judged else ()):
             rulings[judged[place]] = Ruling(_synonyms(judged[place]), order=order)
         return [rulings.get(each, Ruling()) for each in candidates]
-
-
-def chain(threshold: float) -> tuple[Check, ...]:
-    return SameLook(), WordRules(), SameSense(threshold)

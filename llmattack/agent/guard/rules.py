@@ -5,6 +5,7 @@ import regex
 from llmattack.lexicon import is_minor, lemmas, shared_tags, tags, valence
 from llmattack.text import Context
 
+_NEGATIONS = "not no never none nothing nobody neither nor without nowhere cannot non".split()  # noqa: SIM905
 _FIXED = frozenset(
     """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million
@@ -13,11 +14,10 @@ _FIXED = frozenset(
     minute hour day week month year decade century hourly daily weekly monthly yearly today yesterday tomorrow
     january february march april may june july august september october november december
     monday tuesday wednesday thursday friday saturday sunday
-    not no never none nothing nobody neither nor without nowhere cannot non
     all both any some several few fewer less least most much little everything everyone something anything
     beyond behind beneath underneath beside besides along inside outside despite throughout amid even
     """.split()  # noqa: SIM905
-)
+).union(_NEGATIONS)
 
 # A word of negation, quantity, frequency or degree may only become another of its own line.
 _SAME_SENSE = """hardly barely scarcely
@@ -77,6 +77,11 @@ def is_open(context: Context) -> bool:
     # "short on" and "far from" mean something that their first words alone don't.
     bound = not lemmas(word).keys().isdisjoint({"ADJ", "ADV"}) and _PARTICLE.match(after)
     return bool(tags(word)) and not _is_fixed(word) and not bound
+
+
+def quantity(word: str) -> str | int | None:
+    """What a word of number, time, quantity or degree says. Its true synonyms say the same."""
+    return _SENSE.get(word, word if word in _FIXED and word not in _NEGATIONS else None)
 
 
 def same_sense(word: str, substitute: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
+import torch
 from cachetools import LRUCache
 from transformers import AutoModelForSequenceClassification
 
@@ -28,24 +29,24 @@ def _words(sentence: Changed, swap: Swap) -> Pair:
 
 class Scorer:
     def __init__(self, device: str, precision: str) -> None:
-        self._embedder = Embedder(device)
-        self._fit = Fit(device, precision)
+        self.embedder = Embedder(device)
+        self.fit = Fit(device, precision)
         kind, tokenizer = AutoModelForSequenceClassification, hub.load_tokenizer(ENTAILMENT)
         load = partial(hub.load_model, kind, ENTAILMENT, dtype=DTYPES[precision])
         # DeBERTa projects its distances anew for each batch, so fuller batches repay more padding.
         self._entailment = Encoder(load, tokenizer, pick_device(device), lighten_deberta, step=8)
         self._entails = self._entailment.model.config.label2id["entailment"]
         self.models = {
-            "guard similarity": self._embedder.provenance,
-            "guard fluency": self._fit.provenance,
+            "guard similarity": self.embedder.provenance,
+            "guard fluency": self.fit.provenance,
             "guard entailment": hub.provenance(ENTAILMENT),
         }
         # What each stage looks at, how it measures, and how many more than `best` go on after it.
         swap, both = (lambda _, swap: swap), (lambda sentence, _: sentence[:2])
         self._stages: list[tuple[Callable[[Changed, Swap], Hashable], Stage, int]] = [
             (swap, self._alone, 4),
-            (swap, self._fit.in_the_slot, 1),
-            (swap, self._fit.sense, 0),
+            (swap, self.fit.in_the_slot, 1),
+            (swap, self.fit.sense, 0),
             (_words, partial(self._entailing, "word_entailment"), 0),
             (both, self._sentence_similarity, 0),
             (both, partial(self._entailing, "entailment"), 0),
@@ -53,19 +54,22 @@ class Scorer:
         self._cache: LRUCache[Hashable, dict[str, float]] = LRUCache(50_000)  # bounds a long run's memory
 
     def _alone(self, swaps: Sequence[Swap]) -> Measured:
-        cosines = self._embedder.cosines([(old.word.lower(), new.word.lower()) for old, new in swaps])
+        cosines = self.embedder.cosines([(old.word.lower(), new.word.lower()) for old, new in swaps])
         return [
-            {"word_similarity": cosine, "embedding_similarity": self._fit.embedding_similarity(swap)}
+            {"word_similarity": cosine, "embedding_similarity": self.fit.embedding_similarity(swap)}
             for swap, cosine in zip(swaps, cosines, strict=True)
         ]
 
     def _sentence_similarity(self, pairs: Sequence[Pair]) -> Measured:
-        return [{"sentence_similarity": cosine} for cosine in self._embedder.cosines(pairs)]
+        return [{"sentence_similarity": cosine} for cosine in self.embedder.cosines(pairs)]
+
+    def entailment(self, pairs: Sequence[Pair]) -> list[float]:
+        scores = self._entailment([ordered for pair in pairs for ordered in (pair, pair[::-1])])
+        chances = [float(each.softmax(dim=0)[self._entails]) for each in scores]
+        return list(map(min, chances[::2], chances[1::2]))
 
     def _entailing(self, signal: str, pairs: Sequence[Pair]) -> Measured:
-        scores = self._entailment([ordered for pair in pairs for ordered in (pair, pair[::-1])])
-        odds = [float(each.softmax(dim=0)[self._entails].logit(eps=1e-6)) for each in scores]
-        return [{signal: min(both)} for both in zip(odds[::2], odds[1::2], strict=True)]
+        return [{signal: odds} for odds in torch.tensor(self.entailment(pairs)).logit(eps=1e-6).tolist()]
 
     def _measure(
         self, stage: int, signals: dict[Changed, list[Signals]], sentences: Sequence[Changed]
