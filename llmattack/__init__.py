@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any
 from llmattack.errors import InputError, LLMAttackError, ModelError
 
 if TYPE_CHECKING:
-    from llmattack.api import compare, meaning_kept, run, score
-    from llmattack.normaliser import normalise
+    from llmattack.api import audit, compare, meaning_kept, replay, run, score
+    from llmattack.defences import normalise
 
 __all__ = [
     "InputError",
     "LLMAttackError",
     "ModelError",
+    "audit",
     "compare",
     "meaning_kept",
     "normalise",
+    "replay",
     "run",
     "score",
 ]
@@ -27,4 +29,4 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'llmattack' has no attribute {name!r}")
-    return getattr(import_module("llmattack.normaliser" if name == "normalise" else "llmattack.api"), name)
+    return getattr(import_module("llmattack.defences" if name == "normalise" else "llmattack.api"), name)

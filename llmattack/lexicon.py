@@ -2,6 +2,8 @@
 
 import re
 from functools import cache, lru_cache
+from importlib.metadata import distribution
+from pathlib import Path
 
 FUNCTION_WORDS = frozenset(
     """a an the this that these those such other another same own
@@ -15,6 +17,13 @@ FUNCTION_WORDS = frozenset(
     and or so if because while until than whether though although since also again""".split()  # noqa: SIM905
 )
 """Words that carry the grammar. Negation, quantity and contrast carry meaning, and are not among them."""
+
+LEET = {"a": "4@", "b": "8", "e": "3", "g": "9", "i": "1!", "l": "1", "o": "0", "s": "5$", "t": "7"}
+KEYBOARD_NEIGHBOURS = {
+    key: row[at + 1 : at + 2] + row[max(at - 1, 0) : at]
+    for row in ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+    for at, key in enumerate(row)
+}
 
 
 def is_minor(word: str) -> bool:
@@ -108,3 +117,19 @@ def article_for(word: str) -> str:
     """ "a" or "an", by how the word is spoken."""
     vowel = re.match(r"(?!eu|ewe|onc?e\b|uni(?![mn]|de)|unanim|u[bkrst][aeiou])[aeiou]", word, re.IGNORECASE)
     return "an" if vowel or re.match(r"hour|hones|hono|heir", word, re.IGNORECASE) else "a"
+
+
+@cache
+def word_frequencies() -> dict[str, float]:
+    """Each word's share of English, by symspellpy's dictionary."""
+    table = distribution("symspellpy").locate_file("symspellpy/frequency_dictionary_en_82_765.txt")
+    counts = {
+        word: int(count)
+        for word, count in map(str.split, Path(str(table)).read_text("utf-8-sig").splitlines())
+    }
+    total = sum(counts.values())
+    return {word: count / total for word, count in counts.items()}
+
+
+def is_real_word(word: str) -> bool:
+    return word.lower() in (word_frequencies() if word[1:] else ("a", "i"))

@@ -48,11 +48,11 @@ def guard_that(passes):
     }
 
 
-def attack_rows(rows, victim=victims.scores, services=None, changes=None, **values):
+def attack_rows(rows, victim=victims.scores, services=None, changes=None, target=None, **values):
     """`changes` are made to the attack's recipe."""
     settings = RunSettings.parse(values)
     (arm,) = plan_arms(settings)
-    arm = replace(arm, recipe=replace(arm.recipe, **changes or {}))
+    arm = replace(arm, target=target, recipe=replace(arm.recipe, **changes or {}))
     answers = SERVICES | (services or {})
     names = {role: role.name for role in arm.recipe.roles} | {
         one: one.__name__ for one in arm.recipe.services

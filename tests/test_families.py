@@ -143,7 +143,7 @@ def test_a_folder_is_not_resumed_with_another_familys_code(attack):
         ("homoglyph+homoglyph", "one name"),
         ("gone.py:f", "--attack"),
         ("mine.py:absent", "has no 'absent'"),
-        ("mine.py:NUMBER", "can't be a family"),
+        ("mine.py:NUMBER", "not a function"),
         ("mine.py:probe", "can't be a family"),
     ],
 )

@@ -206,6 +206,12 @@ CHANGES = {
     "glyphs": "paper",
     "guard": "on",
     "budget": 7,
+    "from_": 1,
+    "to": 0,
+    "max_edits": 2,
+    "protect": "x",
+    "no_protect": True,
+    "edit": "text",
     "model": "other",
     "decode": "json",
 }
@@ -219,7 +225,7 @@ def test_a_setting_that_decides_the_rows_has_to_stay(data, serve, name):
     settings = {"model": "one", "base_url": serve(both).url, "guard": "off", "limit": 1, "out": "out"}
     llmattack.run(data, victims.scores, **settings)
     llmattack.run(data, victims.scores, **settings | {"batch_size": 3, "timeout": 9, "fail_above": 1})
-    with pytest.raises(llmattack.InputError, match=f"--{name.replace('_', '-')} was"):
+    with pytest.raises(llmattack.InputError, match=f"--{name.rstrip('_').replace('_', '-')} was"):
         llmattack.run(data, victims.scores, **settings | {name: CHANGES[name]})
 
 

@@ -183,6 +183,8 @@ def test_a_sample_that_selection_thins_out_is_counted(attack):
 
 
 def test_no_repeated_flag_is_dropped_in_silence(attack):
-    attack(*GLYPHS, "--victim", VICTIM, "--victim", f"{victims.__file__}:labels").refused(2, "--victim")
+    assert attack(*GLYPHS, "--victim", VICTIM, "--victim", f"{victims.__file__}:labels", "--json").json[
+        "pairs"
+    ]
     ended = attack(*GLYPHS, "--limit", 2, "--limit", 3, "--json")
     assert ended.json["rows"] == 3 and "--limit is given more than once" in ended.err

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+from llmattack.agent.threat import Bounds
 from llmattack.llm.chat import Inquiry
 from llmattack.prompts.roles import QuestionT, Role
 from llmattack.text import FIELDS, Candidate, Edit, Span, words_of
@@ -23,7 +24,7 @@ class Verdict(NamedTuple):
 
     flipped: bool
     margin: float
-    """That class's logit less the best other's. From a victim that gives labels alone, 1 or -1."""
+    """That class's logit less the best other's, or that less a target's. Without scores, 1 or -1."""
     logit: float
     probability: float
     graded: bool = True
@@ -71,6 +72,7 @@ class Attempt:
     budget: int | None
     rng: random.Random
     reach: tuple[int, ...] | None = None
+    bounds: Bounds = field(default_factory=Bounds)
     usage: Counter[str] = field(default_factory=Counter)
     refusals: Counter[str] = field(default_factory=Counter)
     memory: dict[Hashable, Any] = field(default_factory=dict)
@@ -84,7 +86,8 @@ class Attempt:
 
     @cached_property
     def words(self) -> list[Span]:
-        return words_of(self.original.original)
+        """Those that may be edited."""
+        return list(filter(self.bounds.is_open, words_of(self.original.original)))
 
     def is_read(self, place: Span) -> bool:
         """Whether the victim reads as far. The end of a text that it reads whole is a place too."""

@@ -64,7 +64,8 @@ class Recipe:
         return latest, sum(family.cost(edit) for family, edit in made)
 
     def _capped(self, attempt: Attempt, candidates: Sequence[Candidate]) -> list[Candidate]:
-        return [each for each in candidates if not self.within_cap or self.within_cap(attempt, each)]
+        allowed = filter(attempt.bounds.allows, candidates)
+        return [each for each in allowed if not self.within_cap or self.within_cap(attempt, each)]
 
     def allowed(self, attempt: Attempt, candidates: Sequence[Candidate]) -> Steps[list[Candidate]]:
         passed = yield from unrefused(self.checks, attempt, self._capped(attempt, candidates))

@@ -1,6 +1,5 @@
 """The families, attacks and searches by name, and from a name to its recipe."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -11,24 +10,36 @@ from llmattack.agent.baselines.deepwordbug import DEEPWORDBUG
 from llmattack.agent.baselines.pwws import PWWS
 from llmattack.agent.baselines.textfooler import TEXTFOOLER
 from llmattack.agent.families import Family, Options
+from llmattack.agent.families.accents import ACCENTS
 from llmattack.agent.families.asides import Asides
+from llmattack.agent.families.invisibles import INVISIBLES
+from llmattack.agent.families.leet import LEETSPEAK
 from llmattack.agent.families.lookalikes import Lookalikes
-from llmattack.agent.families.own import OwnFunction
+from llmattack.agent.families.own import own_family
 from llmattack.agent.families.rewrites import Rewrites
+from llmattack.agent.families.spacing import SPACING
 from llmattack.agent.families.synonyms import Synonyms
+from llmattack.agent.families.typos import TYPOS
 from llmattack.agent.greedy import PAPER
 from llmattack.agent.guard import SameLook
 from llmattack.agent.recipe import Recipe
 from llmattack.errors import InputError
+from llmattack.records.functions import UserFunction, joined_parts
 
 SEARCHES = {search.name: search for search in (PAPER, ADAPTIVE)}
 
 FAMILIES: dict[str, Family] = {
     "homoglyph": Lookalikes(),
+    "typo": TYPOS,
+    "leet": LEETSPEAK,
+    "spacing": SPACING,
+    "invisible": INVISIBLES,
+    "accent": ACCENTS,
     "synonym": Synonyms(),
     "rewrite": Rewrites(),
     "aside": Asides(),
 }
+CHARACTERS = [name for name, family in FAMILIES.items() if family.cheap]
 
 RECIPES = {
     "hybrid": Recipe((Synonyms(), Lookalikes()), ADAPTIVE),
@@ -44,9 +55,9 @@ RECIPES = {
 }
 
 
-def _part(given: Any) -> str | OwnFunction:
-    if callable(given) or (isinstance(given, str) and ".py:" in given):
-        return OwnFunction(given)
+def _part(given: Any) -> str | UserFunction:
+    if UserFunction.is_named_by(given):
+        return UserFunction(given, "--attack")
     if not isinstance(given, str) or given not in {*RECIPES, *FAMILIES}:
         raise InputError(
             f"There is no attack {given!r}. Give --attack one of {', '.join(RECIPES)}; or a family "
@@ -55,25 +66,27 @@ def _part(given: Any) -> str | OwnFunction:
     return given
 
 
-def parts_of(attack: Any) -> list[str | OwnFunction]:
-    """An attack's name, or its families. In Python, a tuple joins them as + does."""
-    if isinstance(attack, str):
-        attack = [part.strip() for part in re.split(r"(?<!\+)\+(?!\+)", attack)]  # c++/ may be in a path
-    return list(map(_part, attack if isinstance(attack, tuple | list) and attack else [attack]))
+def parts_of(attack: Any) -> list[str | UserFunction]:
+    """An attack's name, or its families. `characters` stands for all the character families."""
+    return [
+        _part(one)
+        for part in joined_parts(attack)
+        for one in (CHARACTERS if part == "characters" else [part])
+    ]
 
 
-def _joined(parts: list[str | OwnFunction]) -> Recipe:
+def _joined(parts: list[str | UserFunction]) -> Recipe:
     if named := next((part for part in parts if part in RECIPES), None):
         if len(parts) > 1:
             raise InputError(f"{named} is a whole attack. + joins families: {', '.join(FAMILIES)} or yours.")
         return RECIPES[str(named)]
-    families = tuple(FAMILIES[part] if isinstance(part, str) else part.family() for part in parts)
+    families = tuple(FAMILIES[part] if isinstance(part, str) else own_family(part) for part in parts)
     if len({family.kind for family in families}) < len(families):
         raise InputError("Two of the families that --attack joins have one name. Drop or rename one.")
     return Recipe(families, ADAPTIVE)
 
 
-def resolve(parts: list[str | OwnFunction], search: str | None, options: Options) -> Recipe:
+def resolve(parts: list[str | UserFunction], search: str | None, options: Options) -> Recipe:
     """The recipe with all that the settings decide: its search, its families' options and its guard."""
     recipe = _joined(parts)
     families = tuple(family.configured(options) for family in recipe.families)
@@ -87,10 +100,10 @@ def resolve(parts: list[str | OwnFunction], search: str | None, options: Options
     return replace(recipe, checks=first, final_checks=final, options=options._replace(glyphs=glyphs))
 
 
-def coverage(recipe: Recipe) -> str:
-    """What a recipe tries and what it doesn't, for the gate's message."""
-    tried = dict.fromkeys(family.tries for family in recipe.families)
-    attacks = {"deepwordbug": DEEPWORDBUG.families[0]} | FAMILIES
-    others = {family.tries: f"{family.tries} (--attack {name})" for name, family in attacks.items()}
-    untried = [text for tries, text in others.items() if tries not in tried]
-    return f"{' and '.join(tried)}. Not tried: {', '.join([*untried, 'any other kind of edit'])}."
+def coverage(*recipes: Recipe) -> str:
+    """What these try and what they don't, for the gate's message."""
+    tried = dict.fromkeys(family.tries for recipe in recipes for family in recipe.families)
+    untried = [
+        f"{family.tries} (--attack {name})" for name, family in FAMILIES.items() if family.tries not in tried
+    ]
+    return f"{', '.join(tried)}. Not tried: {', '.join([*untried, 'any other kind of edit'])}."

@@ -4,7 +4,7 @@ import sys
 from contextlib import redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -13,13 +13,22 @@ from llmattack.cli.flags import flags_of
 from llmattack.cli.terminal import complain, err, print_json, print_table, printable, say
 from llmattack.errors import ModelError
 from llmattack.evaluation import figures
-from llmattack.records.settings import LLMSettings, ReportSettings, RunSettings, ScoreSettings, TrainSettings
+from llmattack.records.settings import (
+    GateSettings,
+    LLMSettings,
+    ReportSettings,
+    RunSettings,
+    ScoreSettings,
+    TrainSettings,
+)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else on stdout.")]
+_SHOWN = 20
 _ATTACKS = (
-    f"{', '.join(RECIPES)}; a family ({', '.join(FAMILIES)} or file.py:function); or families joined by +"
+    f"{', '.join(RECIPES)}; a family ({', '.join(FAMILIES)} or file.py:function); or families joined by +. "
+    "Repeat to compare. Default: hybrid"
 )
 
 
@@ -38,6 +47,22 @@ def _root(
     _: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
 ) -> None:
     """Measure how easily a text classifier is fooled."""
+
+
+def _conclude(result: Any) -> NoReturn:
+    """Say what the gate found and what went wrong, and end with the status."""
+    from llmattack.evaluation.gate import LLM_FAILED
+    from llmattack.runner.result import is_broken
+
+    for check in result.checks:
+        verdict = "not passed" if check.exit_status else "passed"
+        err().print(printable(f"Gate {verdict} for {check.name}. {check.message}"))
+    runs = getattr(result, "runs", ())
+    if errors := sum(arm.summary["errors"] for arm in runs):
+        complain("error", f"{errors} row(s) ended in error, and are in no rate. Run it again to redo them.")
+    if any(map(is_broken, runs)):
+        complain("error", LLM_FAILED)
+    raise GateTrippedError if result.exit_status == 1 else typer.Exit(result.exit_status)
 
 
 def _print_comparison(comparison: dict[str, Any]) -> None:
@@ -59,8 +84,6 @@ def run(as_json: AsJson = False, **values: Any) -> None:
     """Attack a data set or one text, and write a run folder. Without --data and --victim: the demo's."""
     from llmattack.cli.progress import TerminalWatcher
     from llmattack.evaluation.comparison import describe_arms
-    from llmattack.evaluation.gate import LLM_FAILED
-    from llmattack.runner.result import is_broken
     from llmattack.runner.running import run_watched
 
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Ray, for one, prints its news there
@@ -70,16 +93,53 @@ def run(as_json: AsJson = False, **values: Any) -> None:
     else:
         _print_comparison(result.comparison or {"arms": describe_arms(result.runs), "pairs": []})
         say(f"\nReport: {result.folder / 'report.html'}")
-    for check in result.checks:
-        verdict = "not passed" if check.exit_status else "passed"
-        err().print(printable(f"Gate {verdict} for {check.name}. {check.message}"))
-    if errors := sum(arm.summary["errors"] for arm in result.runs):
-        complain("error", f"{errors} row(s) ended in error, and are in no rate. Run it again to redo them.")
-    if any(map(is_broken, result.runs)):
-        complain("error", LLM_FAILED)
-    if result.exit_status == 1:
-        raise GateTrippedError
-    raise typer.Exit(result.exit_status)
+    _conclude(result)
+
+
+@app.command()
+@flags_of(
+    RunSettings,
+    attacks="Narrow the audit to this family or attack, or to the characters families. Repeatable",
+)
+def audit(as_json: AsJson = False, **values: Any) -> None:
+    """Try every family alone and then together, behind each defence, and give each row's worst case."""
+    from llmattack.cli.progress import TerminalWatcher
+    from llmattack.evaluation.audit import MARKDOWN, audit_notes, audit_table
+    from llmattack.runner.auditing import audit_watched
+
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        result = audit_watched(values, TerminalWatcher(show_successes=False))
+    if as_json:
+        print_json(result.figures | {"folder": str(result.folder)})
+    else:
+        print_table(audit_table(result.figures))
+        say("\n" + "\n\n".join([*audit_notes(result.figures), result.figures["advice"]]))
+        say(f"\nReport: {result.folder / 'report.html'}, with {MARKDOWN} beside it")
+    _conclude(result)
+
+
+@app.command()
+@flags_of(GateSettings)
+def replay(
+    folder: Annotated[Path, typer.Argument(help="A run's or an audit's folder.", metavar="RUN")],
+    as_json: AsJson = False,
+    **values: Any,
+) -> None:
+    """Ask a new victim about a run's successes, behind the run's defence unless --defence gives another."""
+    from llmattack.runner.replaying import replay
+
+    result = replay(folder, **values)
+    if as_json:
+        print_json(found := result.summary)
+    else:
+        still = (found := result.summary)["successes"]
+        lines = ([f"#{one['id']}", one["arm"], one["adversarial_text"][:100]] for one in still[:_SHOWN])
+        print_table([["Row", "Arm", "Still works"], *lines] if still else [[""]], numbers=False)
+        say(
+            f"\n{len(still):,} of {found['replayed']:,} successes still work, and --json lists all. "
+            f"For {found['original_wrong']:,}, the victim gets the original wrong. {found['note']}"
+        )
+    _conclude(result)
 
 
 @app.command()
@@ -88,7 +148,7 @@ def compare(
     out: Annotated[Path | None, typer.Option(help="Also write the HTML report here.", metavar="FILE")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare finished runs on the same rows and victim."""
+    """Compare finished runs on the same rows, of one victim or of several."""
     from llmattack.runner.comparing import compare
 
     (print_json if as_json else _print_comparison)(compare(*runs, out=out))

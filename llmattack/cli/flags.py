@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from llmattack.errors import InputError
 from llmattack.records.settings import Settings, flag
 
 log = logging.getLogger(__name__)
@@ -30,8 +29,6 @@ def _value(settings: type[Settings], name: str, given: Any) -> Any:
     if get_origin(field.annotation) is list and "," not in (settings.declared(name)["metavar"] or ""):
         return given
     if len(set(given)) > 1:
-        if name == "victim":
-            raise InputError("--victim is given twice, and a run takes one. Give each victim its own run.")
         log.warning("%s is given more than once, and only the last counts.", flag(name))
     return given[-1]
 

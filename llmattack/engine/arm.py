@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 from llmattack.agent.recipe import Recipe
+from llmattack.agent.threat import Threat
+from llmattack.defences import Defence
 from llmattack.prompts.templates import Prompt
-from llmattack.records.settings import Defence, LLMChoice
+from llmattack.records.settings import LLMChoice
+from llmattack.text import Label
 
 
 @dataclass(frozen=True)
@@ -13,7 +16,7 @@ class Arm:
     attack: str
     recipe: Recipe
     code: dict[str, str]
-    """The hashes of the user's own families."""
+    """The hashes of the user's own families and defences, and of their vocabulary."""
     budget: int | None
     defence: Defence
     llm: LLMChoice | None
@@ -22,6 +25,11 @@ class Arm:
     seed: int
     select: str
     trim: bool
+    threat: Threat
+    target: Label | None = None
+    """The victim's class for --to, which is known once the victim has answered."""
+    last_resort: bool = False
+    """Whether it attacks only the rows that the arms before it, behind its defence, left standing."""
 
     def gains_from_16_bits(self, local_victim: bool) -> bool:
         embedded = self.llm is not None and self.llm.backend == "transformers"

@@ -14,9 +14,10 @@ _DRESSING = " \t\n.,:;!\"'`*“”‘’。"
 
 @dataclass(frozen=True)
 class Goal:
-    """To leave the class that the victim gave the original."""
+    """To leave the class that the victim gave the original, and to reach `target` if there is one."""
 
     original: Label
+    target: Label | None = None
 
     def is_met_by(self, answer: Label) -> bool:
         """An answer that only nearly names the original class is neither that nor a flip."""
@@ -26,12 +27,14 @@ class Goal:
             raise ModelError(
                 f"The victim answered {answer!r} beside {self.original!r}. Have it spell a class in one way."
             )
-        return True
+        return self.target is None or same_class(answer, self.target)
 
     def verdict(self, prediction: Prediction) -> Verdict:
         met, logits, own = self.is_met_by(prediction.label), prediction.logits, self.original
         if logits is None:
             return Verdict(met, -1.0 if met else 1.0, float(not met), float(not met), graded=False)
-        assert isinstance(own, int)
-        margin = logits[own] - max(logits[:own] + logits[own + 1 :])
-        return Verdict(met, margin, logits[own], probabilities(logits)[own], abs(margin) < _CERTAIN)
+        at = int(own if self.target is None else self.target)
+        lead, chance = logits[at] - max(logits[:at] + logits[at + 1 :]), probabilities(logits)[at]
+        if self.target is None:
+            return Verdict(met, lead, logits[at], chance, abs(lead) < _CERTAIN)
+        return Verdict(met, -lead, -logits[at], 1 - chance, abs(lead) < _CERTAIN)

@@ -77,7 +77,10 @@ class Ledger:
             keys: list[int] = []
             new: dict[int, Candidate] = {}
             for candidate in group:
-                key = hash(candidate.texts)
+                # What breaks protected text is never sent. The search hears that it changes nothing.
+                key = hash(
+                    (candidate if self._attempt.bounds.is_intact(candidate) else self._attempt.original).texts
+                )
                 if key not in self._seen and key not in new:
                     if len(new) >= self._room():
                         break
@@ -106,8 +109,10 @@ class Ledger:
     def _confirm(self, candidate: Candidate) -> Task[bool | OutOfBudgetError]:
         if self._remote and self._sent >= self._budget:
             return OutOfBudgetError()
-        passed = yield from self.serve(unrefused(self._recipe.final_checks, self._attempt, [candidate]))
-        if not (passed and candidate.is_real):
+        allowed = [candidate] * self._attempt.bounds.allows(candidate)
+        if not (
+            passed := (yield from self.serve(unrefused(self._recipe.final_checks, self._attempt, allowed)))
+        ):
             return False
         (prediction,) = yield Ask(CONFIRM, [candidate.texts])
         self._sent += 1

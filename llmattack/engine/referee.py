@@ -12,7 +12,7 @@ from llmattack.engine.ledger import Ledger
 from llmattack.engine.scheduler import Task
 from llmattack.errors import describe
 from llmattack.records.rows import OUT_OF_BUDGET, UNLABELLED, Row, Status
-from llmattack.text import HOMOGLYPH, Candidate, Example, Label
+from llmattack.text import HOMOGLYPH, Candidate, Example, Label, same_class
 from llmattack.victims.base import Victim
 
 CLASSIFY, UNDEFENDED = "classify", "undefended"
@@ -23,6 +23,8 @@ class Job:
     example: Example
     undefended: Label | None = None
     """What the undefended victim predicted in an earlier arm, so that all arms select the same rows."""
+    flipped: bool = False
+    """Whether an earlier arm has left this one nothing to do."""
 
 
 def _kept(verdict: Verdict) -> float | None:
@@ -62,19 +64,23 @@ def referee(job: Job, arm: Arm, victim: Victim) -> Task[Row]:
 
         (prediction,) = yield Ask(CLASSIFY, [texts])
         undefended, sent = job.undefended, 1
-        if undefended is None and arm.defence != "none":
+        if undefended is None and arm.defence:
             undefended, sent = (yield Ask(UNDEFENDED, [texts]))[0].label, 2
         undefended = prediction.label if undefended is None else undefended
-        goal = Goal(prediction.label)
+        goal = Goal(prediction.label, arm.target)
         verdict = goal.verdict(prediction)
         row = replace(row, predicted=prediction.label, undefended_predicted=undefended, margin=_kept(verdict))
         if reason := _not_selected(example.label, undefended, arm.select):
             return ended("skipped", reason)
         if _not_selected(example.label, prediction.label, arm.select):
             return ended("skipped", "the victim gets the row wrong behind the defence")
+        if arm.target is not None and same_class(prediction.label, arm.target):
+            return ended("skipped", "the row has the target class already")
+        if job.flipped:
+            return ended("skipped", "another attack flipped the row")
 
         rng = random.Random(f"{arm.seed}:{example.id}")
-        attempt = Attempt(Candidate(texts), verdict, arm.budget, rng, reach, usage)
+        attempt = Attempt(Candidate(texts), verdict, arm.budget, rng, reach, arm.threat.on(texts), usage)
         ledger = Ledger(attempt, arm.recipe, goal, victim.remote, sent)
         try:
             yield from ledger.serve(arm.recipe.search.run(attempt, arm.recipe))

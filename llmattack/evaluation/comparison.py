@@ -3,26 +3,46 @@
 from collections import Counter
 from collections.abc import Callable
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 from llmattack.records.files import read_json
 from llmattack.records.folder import SCORE, Run
 from llmattack.records.rows import Row
+from llmattack.records.settings import VictimSettings
 from llmattack.records.summary import ratio
 from llmattack.statistics import ALPHA, holm, mcnemar, paired_interval
 
 
+def _victim(run: Run) -> tuple[str, ...]:
+    """Its name, and all else that tells it from another."""
+    settings, victim = dict(run.manifest["settings"]), run.manifest["models"]["victim"]
+    reading = [settings.get(name) for name in VictimSettings.deciding()]
+    return tuple(
+        map(str, (settings["victim"], run.manifest["hashes"]["victim"], victim["revision"], *reading))
+    )
+
+
 def arm_labels(runs: list[Run]) -> list[str]:
     """Short names that tell the arms apart: the parts of their names that differ, or else their folders."""
-    parts = [run.manifest["name"].split("_") for run in runs]
+    parts = [run.manifest["name"].partition("_on-")[0].split("_") for run in runs]
     shared = set(parts[0]).intersection(*parts[1:]) if len(runs) > 1 else set()
     names = [" ".join(part for part in each if part not in shared) for each in parts]
+    names = [
+        ("together " + name.partition(" ")[2].removesuffix("standing")).strip()
+        if "standing" in name.split()
+        else name
+        for name in names
+    ]
     if len({run.manifest["settings"]["defence"] for run in runs}) > 1:
         undefended = (run.manifest["settings"]["defence"] == "none" for run in runs)
         names = [
             f"{name} undefended".strip() if bare else name
             for name, bare in zip(names, undefended, strict=True)
         ]
+    if len(set(victims := list(map(_victim, runs)))) > 1:
+        short = [Path(victim[0]).name for victim in victims]
+        names = [f"{victim} {name}".strip() for victim, name in zip(short, names, strict=True)]
     for labels in (names, [run.folder.name for run in runs], [str(run.folder) for run in runs]):
         if all(labels) and len(set(labels)) == len(runs):
             return labels
@@ -66,6 +86,8 @@ def _contest(runs: list[Run], counts: Callable[[Row], bool]) -> dict[str, Any]:
     winner = next((name for name, won in wins.items() if won == len(runs) - 1), None)
     if winner:
         verdict = f"{winner} flips more rows than every other arm."
+        if len({(_victim(run), run.manifest["settings"]["defence"]) for run in runs}) == len(runs):
+            verdict = f"{winner} is worse: it is fooled on more rows than every other arm."
     elif wins:
         verdict = "No winner: some arms differ, but none beats all the others."
     else:

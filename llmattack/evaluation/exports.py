@@ -64,11 +64,12 @@ def _training_csv(path: Path, file: TextIO, records: Iterable[dict[str, Any]], n
         writer.writerow(record)
 
 
-def write_training(path: Path, run: Run) -> None:
+def write_training(path: Path, *runs: Run) -> None:
     """A file that `train` and `run` read back exactly: CSV or JSON if the name says so, else JSON Lines."""
-    names = ["text", *["text_pair"] * run.manifest["data"]["pairs"], "label", "id"]
+    names = ["text", *["text_pair"] * runs[0].manifest["data"]["pairs"], "label", "id"]
     records = (
         dict(zip(names, [*row.adversarial_texts, class_name(run.manifest, row.label), row.id], strict=True))
+        for run in runs
         for row in labelled_successes(run)
     )
     suffix = path.suffix.lower()

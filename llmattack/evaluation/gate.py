@@ -1,14 +1,12 @@
 """The CI gate: is the success rate low enough, on enough evidence to say so?"""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from llmattack.records.files import replacing
-from llmattack.records.folder import Run
-from llmattack.records.summary import Summary
 
 FEWEST_ROWS = 20  # with fewer, a true rate of 14% could show no success at all, one time in twenty
 
@@ -19,7 +17,7 @@ class GateResult(NamedTuple):
     message: str
 
 
-def llm_failed(summary: Summary) -> bool:
+def llm_failed(summary: Mapping[str, Any]) -> bool:
     return bool((summary["unusable_reply_rate"] or 0) > 0.98)  # the odd refusal may read as a word
 
 
@@ -30,14 +28,13 @@ LLM_FAILED = (
 
 
 def verdict(
-    run: Run,
+    summary: Mapping[str, Any],
     most: float,
     tried: str,
     changed: Callable[[], str | None],
-    answers_otherwise: Callable[[], bool],
+    varies: Callable[[], bool],
 ) -> tuple[int, str]:
-    """The exit status and its message. The two functions ask the victim again."""
-    summary = run.summary
+    """The exit status and its message, for an arm or a worst case. The two functions ask the victim again."""
     if summary["errors"]:
         return 3, f"{summary['errors']} row(s) ended in error, so the gate can't pass. Run it again."
     if llm_failed(summary):
@@ -57,14 +54,13 @@ def verdict(
     figure = f"The success rate is {rate:.1%} ({summary['succeeded']} of {tested} tested rows)"
     if rate > most:
         return 1, f"{figure}, above {most:.1%}."
-    if not answers_otherwise():
+    if not varies():
         return 2, (
             "The victim gave one and the same class to every row and to every control text, so nothing shows "
             "that it can answer otherwise. Check that it works, and add rows of another class."
         )
-    behind = f" behind {run.manifest['settings']['defence']}" if summary["defended"] else ""
     return 0, (
-        f"{figure}, within {most:.1%}. Tried{behind}: {tried} "
+        f"{figure}, within {most:.1%}. {tried} "
         f"{summary['out_of_budget']} row(s) ran out of budget, and {untested} were untested."
     )
 

@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 
 from llmattack.evaluation import figures
+from llmattack.evaluation.audit import audit_notes, audit_table
 from llmattack.evaluation.comparison import describe_arms
 from llmattack.records.files import replacing
 from llmattack.records.folder import Run, rows_as_written
@@ -81,7 +82,9 @@ def _plot(costs: list[Counter[int]], attacked: list[int]) -> dict[str, Any]:
     }
 
 
-def write_report(path: Path, runs: list[Run], comparison: dict[str, Any] | None) -> None:
+def write_report(
+    path: Path, runs: list[Run], comparison: dict[str, Any] | None, audit: dict[str, Any] | None = None
+) -> None:
     """The rows are streamed into the file as JSON, and the page draws a screenful of them at a time."""
     arms = describe_arms(runs)
     costs: list[Counter[int]] = [Counter() for _ in runs]
@@ -95,6 +98,7 @@ def write_report(path: Path, runs: list[Run], comparison: dict[str, Any] | None)
         arms=arms,
         manifests=[run.manifest for run in runs],
         comparison=comparison if len(runs) > 1 else None,
+        audit=audit and audit | {"table": audit_table(audit), "notes": audit_notes(audit)},
         figures=figures,
         plot=_plot(costs, [arm["attacked"] for arm in arms]),
         words=sorted(words.items(), key=lambda item: (-item[1], item[0]))[:_TOP_WORDS],

@@ -1,12 +1,12 @@
 """A study's tables, as Markdown, CSV and HTML."""
 
 import csv
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from llmattack.evaluation import markdown
 from llmattack.evaluation.exports import inert
 from llmattack.evaluation.figures import NOTHING, Table, interval, number
 from llmattack.evaluation.report import ENVIRONMENT
@@ -128,16 +128,10 @@ def _example(outcomes: Sequence[Outcome], task: str) -> _Section:
 
 
 def _markdown(path: Path, opening: str, sections: list[_Section]) -> None:
-    def plain(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|~&$!#]|:(?=//)", r"\\\g<0>", " ".join(text.split()))
-
-    blocks = [plain(opening)]
+    blocks = [markdown.plain(opening)]
     for title, table, notes, _ in sections:
-        lines = [f"| {' | '.join(map(plain, row))} |" for row in table]
-        lines[1:1] = ["|" + "---|" * len(table[0])] if table else []
-        blocks += [f"### {plain(title)}", "\n".join(lines), *map(plain, notes)]
-    with replacing(path) as file:
-        file.write("\n\n".join(filter(None, blocks)) + "\n")
+        blocks += [f"### {markdown.plain(title)}", markdown.table(table), *map(markdown.plain, notes)]
+    markdown.write_blocks(path, blocks)
 
 
 def write_study(folder: Path, outcomes: Sequence[Outcome], compared: Mapping[tuple[str, str], Any]) -> None:

@@ -1,4 +1,4 @@
-"""The defence: a normaliser to put in front of a classifier. It imports without torch."""
+"""The `confusables` and `nfkc` defences."""
 
 import unicodedata
 from typing import Literal
@@ -16,15 +16,10 @@ def _fold_confusables(text: str) -> str:
 
 
 def normalise(text: str, defence: Literal["confusables", "nfkc", "none"] = "confusables") -> str:
-    """What a classifier should read in place of `text`.
-
-    `confusables` drops invisible characters and stacked marks, unwraps styled and enclosed letters and
+    """`confusables` drops invisible characters and stacked marks, unwraps styled and enclosed letters and
     ligatures, and folds look-alikes into the script of their word or, where the word could be read either
     way, of the text. Accents, symbols, emoji, plain ASCII and whatever is in doubt stay as they are.
-    `nfkc` is Unicode's compatibility form, which undoes styled letters but no Cyrillic or Greek ones.
     """
-    if defence not in ("confusables", "nfkc", "none"):
-        raise ValueError(f"There is no defence {defence!r}. Choose confusables, nfkc or none.")
     if defence == "none":
         return text
     return unicodedata.normalize("NFKC", text) if defence == "nfkc" else _fold_confusables(text)

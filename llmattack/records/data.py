@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -100,6 +100,10 @@ class Dataset:
         for example in islice(examples, self.count):
             yield Example(example.id, example.texts if self.paired else example.texts[:1], example.label)
 
+    def among(self, rows: Sequence[int], settings: DataSettings) -> "Dataset":
+        """The choice of --limit or --sample among these rows."""
+        return replace(self, chosen=(chosen := _choose(rows, settings)), count=len(chosen))
+
     def digest_of_first(self, rows: int) -> str:
         digest = hashlib.sha256()
         for _, example in islice(self._read(), rows):
@@ -107,15 +111,16 @@ class Dataset:
         return digest.hexdigest()
 
 
-def _choose(size: int, settings: DataSettings) -> range | frozenset[int]:
+def _choose(rows: Sequence[int], settings: DataSettings) -> range | frozenset[int]:
     if not settings.sample:
-        return range(min(size, settings.limit or size))
+        first = rows[: settings.limit]
+        return first if isinstance(first, range) else frozenset(first)
 
     # Every row draws its own lot, so a larger sample holds each smaller one and a run can be extended.
     def lot(position: int) -> bytes:
         return hashlib.sha256(f"{settings.seed}:{position}".encode()).digest()
 
-    return frozenset(heapq.nsmallest(settings.sample, range(size), key=lot))
+    return frozenset(heapq.nsmallest(settings.sample, rows, key=lot))
 
 
 def _scan(
@@ -133,7 +138,7 @@ def _scan(
     if not size:
         raise InputError(f"{source} has no rows. Give a file with at least one text.")
 
-    chosen = _choose(size, settings)
+    chosen = _choose(range(size), settings)
     labels: dict[str, str] = {}
     for place, example in islice(read(), max(chosen) + 1):
         if example.id in chosen and example.label is not None:

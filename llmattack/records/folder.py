@@ -145,11 +145,11 @@ def locked(folder: Path) -> Iterator[None]:
             (folder / _LOCK).unlink(missing_ok=True)
 
 
-def lay_out(folder: Path, names: list[str]) -> list[Path]:
+def lay_out(folder: Path, names: list[str], several: bool) -> list[Path]:
     """Each arm's folder: `folder` itself for a lone arm, and a subfolder each for several."""
     known = arm_names(folder)
     lone = (folder / MANIFEST).exists()
-    if lone and len(names) > 1:
+    if lone and several:
         raise InputError(
             f"{folder} holds a run of one arm. Give the other arms another --out, and join them with compare."
         )
@@ -157,7 +157,7 @@ def lay_out(folder: Path, names: list[str]) -> list[Path]:
         for name in (RESULTS, SUMMARY, TOTALS, SCORE, REPORT, COMPARISON):
             if (folder / name).exists():
                 raise InputError(f"{folder} is no run folder, but has a {name}. Choose another --out.")
-    return [folder / name for name in names] if known or len(names) > 1 else [folder]
+    return [folder / name for name in names] if known or several else [folder]
 
 
 def record_arm(folder: Path, arm: Path) -> None:

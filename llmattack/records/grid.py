@@ -70,7 +70,9 @@ def _cell(file: _File, block: _Block, names: tuple[str, str, str], data: Path, o
     run = RunSettings.parse(
         located(values, "{task}/attack.tsv") | {"victim": spec, "task": task, "out": folder}
     )
-    if any(len(each) > 1 for each in (run.attack, run.model, run.prompt, run.decode, run.defence)):
+    if any(
+        len(each) > 1 for each in (run.attack, run.victim, run.model, run.prompt, run.decode, run.defence)
+    ):
         raise InputError(f"The attack {attack!r} has several arms. Give each its own entry under [attacks].")
     return Cell(task, victim, attack, run, train)
 

@@ -5,7 +5,6 @@ from typing import Annotated, NotRequired
 from pydantic import AfterValidator, ConfigDict, with_config
 from typing_extensions import TypedDict
 
-from llmattack.records.settings import Defence
 from llmattack.text import Label
 
 _OPEN = ConfigDict(extra="allow")  # a later version may add fields
@@ -25,7 +24,8 @@ class ArmSettings(TypedDict):
     search: str
     glyphs: str | None
     guard_threshold: float | None
-    defence: Defence
+    defence: str
+    from_: NotRequired[str | None]
     limit: int | None
     sample: int | None
 
@@ -67,6 +67,8 @@ class Manifest(TypedDict):
     name: str
     settings: ArmSettings
     precision: str
+    target: NotRequired[Label | None]
+    """The class of --to, as the rows have it."""
     data: DataSize
     hashes: Hashes
     models: Annotated[dict[str, Model], AfterValidator(_with_victim)]

@@ -12,7 +12,6 @@ from llmattack.errors import InputError
 
 Decode = Literal["text", "json", "topk"]
 Backend = Literal["vllm", "transformers"]
-Defence = Literal["none", "nfkc", "confusables"]
 
 ItemT = TypeVar("ItemT")
 
@@ -26,12 +25,17 @@ def _path_as_text(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
+def _victims(value: Any) -> Any:
+    return [_path_as_text(each) for each in (value if isinstance(value, list | tuple) else [value])]
+
+
 def _split_at_commas(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else _listed(value)
 
 
 Repeatable = Annotated[list[ItemT], BeforeValidator(_listed)]
 Location = Annotated[str | None, BeforeValidator(_path_as_text)]
+Class = Annotated[str | None, BeforeValidator(lambda value: str(value) if isinstance(value, int) else value)]
 Names = Annotated[list[str], BeforeValidator(_split_at_commas)]
 
 
@@ -41,7 +45,7 @@ def setting(panel: str, default: Any, metavar: str | None = None, decides: bool 
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + name.rstrip("_").replace("_", "-")
 
 
 class Settings(BaseModel):
@@ -51,7 +55,13 @@ class Settings(BaseModel):
     def parse(cls, values: Mapping[str, Any]) -> Self:
         """Check settings. None means the default."""
         try:
-            return cls(**{name: value for name, value in values.items() if value is not None})
+            return cls(
+                **{
+                    "from_" if name == "from" else name: value
+                    for name, value in values.items()
+                    if value is not None
+                }
+            )
         except ValidationError as error:
             problem = error.errors()[0]
             name = str(problem["loc"][0])
@@ -162,7 +172,29 @@ class VictimSettings(ServerSettings):
     """Texts a call to a function or URL. Twice as many rows are attacked at once."""
 
 
-class RunSettings(LLMSettings, VictimSettings, DataSettings):
+class GateSettings(VictimSettings):
+    """Which victim to test, behind what, and when to fail. It is all that `replay` takes."""
+
+    victim: Annotated[list[Any], BeforeValidator(_victims)] = setting("Victim", [], "SPEC")
+    """A Hugging Face name or folder, a folder from train, a BODEGA .pth, file.py:function, a URL, or a .toml
+    that describes a service. Repeat to compare."""
+    defence: Repeatable[Any] = setting("Victim", [], "NAME", decides=True)
+    """none, nfkc, confusables, spelling or file.py:function, or several joined by +. Repeat to compare."""
+    vocabulary: Location = setting("Victim", None, "FILE")
+    """A data file, such as the training data, whose words the spelling defence learns."""
+    fail_above: float | None = setting("Output", None, "RATE", ge=0, le=1)
+    """Exit 1 when the success rate is above this share."""
+    junit: Location = setting("Output", None, "FILE")
+    """Write the gate's verdict as JUnit XML."""
+
+    @model_validator(mode="after")
+    def _a_verdict_needs_a_rate(self) -> Self:
+        if self.junit is not None and self.fail_above is None:
+            raise InputError("--junit needs --fail-above.")
+        return self
+
+
+class RunSettings(LLMSettings, GateSettings, DataSettings):
     """Everything that `run` takes."""
 
     text: str | None = setting("Data", None, "TEXT")
@@ -177,14 +209,21 @@ class RunSettings(LLMSettings, VictimSettings, DataSettings):
     task: str | None = setting("Data", None, "NAME", decides=True)
     """The BODEGA task, for scoring and export. Long texts are trimmed as BODEGA does."""
 
-    victim: Annotated[Any, BeforeValidator(_path_as_text)] = setting("Victim", None, "SPEC")
-    """A Hugging Face name or folder, a folder from train, a BODEGA .pth, file.py:function, a URL, or a .toml
-    that describes a service."""
-    defence: Repeatable[Defence] = setting("Victim", [], decides=True)
-    """A normaliser in front of the victim. Repeat to compare. Default: none."""
+    from_: Class = setting("Threat", None, "CLASS", decides=True)
+    """Attack only the rows of this class, a name or an index. --limit and --sample then count those."""
+    to: Class = setting("Threat", None, "CLASS", decides=True)
+    """Succeed only on reaching this class. Default: any other."""
+    max_edits: int | None = setting("Threat", None, "N", decides=True, ge=1)
+    """The most characters that a success may change."""
+    protect: Repeatable[str] = setting("Threat", [], "REGEX", decides=True)
+    """Keep what matches intact, beside links, addresses, mentions and markup. Repeatable."""
+    no_protect: bool = setting("Threat", False, decides=True)
+    """Let links, addresses, mentions and markup be edited."""
+    edit: Literal["text", "text_pair"] | None = setting("Threat", None, decides=True)
+    """Edit only this text of a pair."""
 
     attack: Repeatable[Any] = setting("Attack", [], "NAME", decides=True)
-    """{attacks}. Repeat to compare. Default: hybrid."""
+    """{attacks}."""
     search: Literal["paper", "adaptive"] | None = setting("Attack", None, decides=True)
     """Overrides the attack's search."""
     glyphs: Literal["strict", "paper"] = setting("Attack", "strict", decides=True)
@@ -207,17 +246,12 @@ class RunSettings(LLMSettings, VictimSettings, DataSettings):
 
     out: Location = setting("Output", None, "DIR")
     """The run folder. The same command resumes it. Default: one under runs/."""
-    fail_above: float | None = setting("Output", None, "RATE", ge=0, le=1)
-    """Exit 1 when the success rate is above this share."""
-    junit: Location = setting("Output", None, "FILE")
-    """Write the gate's verdict as JUnit XML."""
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
         self._at_most_one("data", "text")
-        for name, needed in [("text_pair", "text"), ("junit", "fail_above")]:
-            if getattr(self, name) is not None and getattr(self, needed) is None:
-                raise InputError(f"{flag(name)} needs {flag(needed)}.")
+        if self.text_pair is not None and self.text is None:
+            raise InputError("--text-pair needs --text.")
         return self
 
 
@@ -238,6 +272,8 @@ class TrainSettings(DeviceSettings, DataSettings):
     """The share of rows kept to measure on."""
     augment: Repeatable[str] = setting("Training", [], "RUN")
     """Also train on this run's successes. Repeatable."""
+    harden: bool = setting("Training", False)
+    """Attack the model as it learns, with fresh character edits in every epoch, and train on those too."""
     precision: Literal["auto", "full"] = setting("Speed", "auto")
     """auto uses 16 bits where a short measurement shows that they are faster."""
     out: Location = setting("Output", None, "DIR")

@@ -7,7 +7,7 @@ from typing import Any, TypedDict, cast
 from llmattack.records.manifest import Manifest, class_name
 from llmattack.records.rows import OUT_OF_BUDGET, UNLABELLED, Row
 from llmattack.statistics import wilson
-from llmattack.text import ASIDE, same_class
+from llmattack.text import ASIDE, Edit, same_class
 
 
 class Share(TypedDict):
@@ -61,6 +61,10 @@ def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
+def aside_in(edit: Edit) -> str:
+    return edit.new.strip(" ,.:-").capitalize()
+
+
 def most_first(counts: Counter[str]) -> list[tuple[str, int]]:
     """Ties go by name, not by the order in which rows finished."""
     return sorted(counts.items(), key=lambda item: (-item[1], item[0]))
@@ -86,9 +90,7 @@ def summarise(manifest: Manifest, rows: Iterable[Row], totals: Mapping[str, floa
             n.update(char_edits=row.char_edits or 0, needed_lookalikes=int(bool(row.needed_lookalikes)))
             kinds.update(edit.kind for edit in row.edits or ())
             families["+".join(sorted({edit.kind for edit in row.edits or ()}))] += 1
-            asides.update(
-                {edit.new.strip(" ,.:-").capitalize() for edit in row.edits or () if edit.kind == ASIDE}
-            )
+            asides.update({aside_in(edit) for edit in row.edits or () if edit.kind == ASIDE})
     guarded = manifest["settings"]["guard_threshold"] is not None
     n.update(unfinished=manifest["data"]["chosen"] - n["rows"], errors=n["error"])
     n["texts_sent"] = int(totals.get("texts_sent", 0))

@@ -7,24 +7,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import regex
+
 from llmattack.agent.families import Options
-from llmattack.agent.families.own import OwnFunction
+from llmattack.agent.greedy import PAPER
 from llmattack.agent.guard.score import DEFAULT_THRESHOLD
-from llmattack.agent.recipes import parts_of, resolve
+from llmattack.agent.recipes import RECIPES, parts_of, resolve
+from llmattack.agent.threat import Threat
+from llmattack.defences import Defence, vocabulary_texts
 from llmattack.engine.arm import Arm
 from llmattack.errors import InputError
 from llmattack.llm.choices import ALIASES, llm_choices, short_name
 from llmattack.prompts.roles import SUBSTITUTES
 from llmattack.prompts.templates import BUILT_IN, Prompt
 from llmattack.records.files import public_url
-from llmattack.records.settings import Defence, LLMChoice, RunSettings, named_values
+from llmattack.records.functions import UserFunction
+from llmattack.records.settings import DataSettings, GateSettings, LLMChoice, RunSettings, named_values
+from llmattack.text import LINKS_AND_MARKUP
 
 log = logging.getLogger(__name__)
 
-_UNDEFENDED: list[Defence] = ["none"]
 
-
-def _slug(readable: str, whole: str | None = None) -> str:
+def slug(readable: str, whole: str | None = None) -> str:
     """A safe part of a folder's name. Where it can't say all, a hash of the `whole` keeps it apart."""
     slug = re.sub(r"[^a-z0-9+]+", "-", readable.lower()).strip("-")[: 40 if whole else 120]
     return f"{slug}-{hashlib.sha256(whole.encode()).hexdigest()[:6]}" if whole else slug
@@ -34,21 +38,45 @@ def _llm_name(llm: LLMChoice, settings: RunSettings) -> list[str]:
     own_server = public_url(llm.base_url) if llm.base_url and llm.base_url != settings.base_url else ""
     plain = llm.model in ALIASES.values() and not own_server
     return [
-        _slug(short_name(llm.model), None if plain else llm.model + own_server),
-        _slug(Path(llm.prompt).stem, None if llm.prompt in BUILT_IN else llm.prompt),
+        slug(short_name(llm.model), None if plain else llm.model + own_server),
+        slug(Path(llm.prompt).stem, None if llm.prompt in BUILT_IN else llm.prompt),
         llm.decode,
     ]
 
 
-def _arms_of(attack: Any, settings: RunSettings, select: str) -> list[Arm]:
+def _threat(attack: str, settings: RunSettings) -> Threat:
+    try:
+        own = tuple(map(regex.compile, settings.protect))
+    except regex.error as error:
+        raise InputError(f"A --protect is no regular expression ({error}). Mend it.") from None
+    as_published = attack in RECIPES and RECIPES[attack].search is PAPER and not own
+    usual = () if settings.no_protect or as_published else (LINKS_AND_MARKUP,)
+    return Threat(usual + own, settings.edit, settings.max_edits)
+
+
+def plan_defences(settings: GateSettings) -> list[Defence]:
+    """A vocabulary in the data's format is read with the data's flags."""
+    data, reading = getattr(settings, "data", None), None
+    if data and settings.vocabulary and Path(data).suffix == Path(settings.vocabulary).suffix:
+        names = {"text_column", "pair_column", "no_header", "encoding"}
+        reading = DataSettings(**settings.model_dump(include=names))
+    vocabulary = vocabulary_texts(settings.vocabulary, reading)
+    defences = [Defence(spec, vocabulary) for spec in settings.defence or ["none"]]
+    if vocabulary and not any("vocabulary" in each.hashes for each in defences):
+        raise InputError("--vocabulary is for --defence spelling. Add that, or drop it.")
+    return defences
+
+
+def _arms_of(attack: Any, settings: RunSettings, select: str, defences: list[Defence]) -> list[Arm]:
     threshold = DEFAULT_THRESHOLD if settings.guard_threshold is None else settings.guard_threshold
     parts = parts_of(attack)
     recipe = resolve(
         parts, settings.search, Options(settings.glyphs, threshold if settings.guard == "on" else None)
     )
-    name = "+".join(part.name if isinstance(part, OwnFunction) else part for part in parts)
-    code = {f"family {part.name}": part.digest for part in parts if isinstance(part, OwnFunction)}
+    name = "+".join(part.name if isinstance(part, UserFunction) else part for part in parts)
+    code = {f"family {part.name}": part.digest for part in parts if isinstance(part, UserFunction)}
     budget, trim, arms = settings.budget or recipe.search.budget, bool(settings.task), []
+    threat = _threat(name, settings)
     llms: list[LLMChoice | None] = [*llm_choices(settings)] if recipe.roles else [None]
     for llm in llms:
         prompts: tuple[Prompt, ...] = ()
@@ -59,15 +87,26 @@ def _arms_of(attack: Any, settings: RunSettings, select: str) -> list[Arm]:
             )
             llm = llm if given in prompts else replace(llm, prompt=prompts[0].name)
             llm = llm if SUBSTITUTES in recipe.roles else replace(llm, decode="text")
-        for defence in settings.defence or _UNDEFENDED:
+        for defence in defences:
             # The name depends on the arm alone, so that it stays the same when others join it.
-            pieces = [
-                _slug(name, name if code else None),
-                *(_llm_name(llm, settings) if llm else ()),
-            ]
-            own = "_".join(pieces if defence == "none" else [*pieces, defence])
+            pieces = [slug(name, name if code else None), *(_llm_name(llm, settings) if llm else ())]
+            pieces += [slug(defence.name, defence.name if defence.is_own else None)] if defence else []
+            own, hashes = "_".join(pieces), code | defence.hashes
             arms.append(
-                Arm(own, name, recipe, code, budget, defence, llm, prompts, settings.seed, select, trim)
+                Arm(
+                    own,
+                    name,
+                    recipe,
+                    hashes,
+                    budget,
+                    defence,
+                    llm,
+                    prompts,
+                    settings.seed,
+                    select,
+                    trim,
+                    threat,
+                )
             )
     return arms
 
@@ -75,11 +114,14 @@ def _arms_of(attack: Any, settings: RunSettings, select: str) -> list[Arm]:
 def plan_arms(settings: RunSettings, select: str = "all") -> list[Arm]:
     """The arms, with each LLM's together so that it is loaded once."""
     arms: dict[str, Arm] = {}
+    defences = plan_defences(settings)
     for arm in (
-        each for attack in settings.attack or ["hybrid"] for each in _arms_of(attack, settings, select)
+        each
+        for attack in settings.attack or ["hybrid"]
+        for each in _arms_of(attack, settings, select, defences)
     ):
         if arms.setdefault(arm.name, arm).code != arm.code:
-            raise InputError(f"Two different families are named {arm.attack}. Rename one.")
+            raise InputError(f"Two different functions of {arm.name} have one name. Rename one.")
     llms = list(dict.fromkeys([None, *(arm.llm for arm in arms.values())]))
     if not llms[1:] and (settings.model or settings.prompt or settings.decode or settings.base_url):
         log.warning("No attack here asks an LLM, so the LLM's settings are not used.")

@@ -30,7 +30,12 @@ def caution(run: Run) -> None:
             attacked,
         )
     drawn = "sample" if settings["sample"] else "limit" if settings["limit"] else None
-    if drawn and summary["skipped"] and attacked < max(FEWEST_ROWS, summary["skipped"]):
+    if (
+        drawn
+        and not settings.get("from_")
+        and summary["skipped"]
+        and attacked < max(FEWEST_ROWS, summary["skipped"])
+    ):
         log.warning(
             "--%s takes its rows before --select %s, which left %d of %d to attack. Take more rows.",
             *(drawn, settings["select"], attacked, summary["rows"]),

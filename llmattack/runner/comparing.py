@@ -11,8 +11,7 @@ from llmattack.evaluation.report import write_report
 from llmattack.records import folder as folders
 from llmattack.records.files import write_json
 from llmattack.records.folder import Run
-from llmattack.records.settings import VictimSettings
-from llmattack.runner.manifest import changed_settings, victim_difference
+from llmattack.runner.manifest import changed_settings
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +33,7 @@ def _difference(one: Run, other: Run) -> str | None:
     if a["hashes"]["data"] != b["hashes"]["data"]:
         sources = dict.fromkeys(each["settings"]["data"] or "--text or the demo" for each in (a, b))
         return f"their data differ ({' and '.join(sources)})"
-    if victim := victim_difference(a, b):
-        return victim
-    if found := changed_settings(a, b, ["select", "task", *VictimSettings.deciding()]):
+    if found := changed_settings(a, b, ["select", "task", "from_", "to"]):
         return found[0]
     if any(x is None or y is None or x.id != y.id for x, y in zip_longest(one.rows(), other.rows())):
         return f"they hold different rows of the data ({a['data']['chosen']} and {b['data']['chosen']} rows)"
@@ -51,7 +48,7 @@ def compare(*runs: str | Path, out: str | Path | None = None) -> dict[str, Any]:
     for other in arms[1:]:
         if difference := _difference(arms[0], other):
             names = f"{arms[0].folder} and {other.folder}"
-            raise InputError(f"{names} can't be compared: {difference}. Use the same rows and victim.")
+            raise InputError(f"{names} can't be compared: {difference}. Run both on the same rows.")
     comparison = compare_runs(arms)
     if out:
         write_report(Path(out), arms, comparison)

@@ -65,13 +65,14 @@ def _chance(margin: float) -> float:
     return (1 + math.tanh(margin / 2)) / 2
 
 
-def _differs(then: _Answer, now: Prediction) -> bool:
+def _differs(then: _Answer, now: Prediction, target: Label | None) -> bool:
     assert then.row.predicted is not None
     if now.logits and then.row.predicted not in range(len(now.logits)):
         return True
-    verdict = Goal(then.row.predicted).verdict(now)
+    verdict = Goal(then.row.predicted, target).verdict(now)
     if then.margin is None:
-        return verdict.flipped != then.flipped
+        moved = then.texts == then.row.texts and not same_class(now.label, then.row.predicted)
+        return moved or verdict.flipped != then.flipped
     return abs(_chance(verdict.margin) - _chance(then.margin)) > then.noise
 
 
@@ -86,15 +87,17 @@ def _asked(oracle: Oracle, texts: Sequence[Texts]) -> list[Prediction | None]:
 
 def changed_answers(run: Run, oracle: Oracle) -> str | None:
     """How the victim's answers differ from the stored ones, if they do."""
-    stored = list(_stored(run))
+    stored, target = list(_stored(run)), run.manifest.get("target")
     first = zip(stored, _asked(oracle, [each.texts for each in stored]), strict=True)
-    suspects = [(then, now) for then, now in first if now and _differs(then, now)]
+    suspects = [(then, now) for then, now in first if now and _differs(then, now, target)]
     second = _asked(oracle, [then.texts for then, _ in suspects])
     # Scores that jitter from call to call show no change. Another class always does.
     changed = [
         then.row.id
         for (then, now), again in zip(suspects, second, strict=True)
-        if same_class(now.label, then.row.predicted) == then.flipped or again is None or _steady(now, again)
+        if Goal(then.row.predicted or 0, target).is_met_by(now.label) != then.flipped
+        or again is None
+        or _steady(now, again)
     ]
     if not changed:
         return None
@@ -116,7 +119,10 @@ def answers_otherwise(run: Run, oracle: Oracle) -> bool:
 
     if any(is_second(row.predicted) or is_second(row.adversarial_predicted) for row in rows_as_written(run)):
         return True
-    controls: list[Texts] = [(text,) for text in _CONTROLS]
-    if run.manifest["data"]["pairs"]:
-        controls = [(text, other) for text in _CONTROLS[:2] for other in _CONTROLS]
-    return any(answer and is_second(answer.label) for answer in _asked(oracle, controls))
+    return any(map(is_second, control_answers(oracle, run.manifest["data"]["pairs"])))
+
+
+def control_answers(oracle: Oracle, pairs: bool) -> list[Label]:
+    singles: list[Texts] = [(text,) for text in _CONTROLS]
+    controls = [(text, *other) for text in _CONTROLS[:2] for other in singles] if pairs else singles
+    return [answer.label for answer in _asked(oracle, controls) if answer]

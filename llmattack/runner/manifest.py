@@ -35,13 +35,12 @@ def describe_arm(
     """The manifest, but for the models, which aren't loaded yet. Nothing here may hold a secret."""
     llm, options = arm.llm, arm.recipe.options
     stored: Any = settings.model_dump(
-        exclude={"victim", "attack", "out", "junit", "vllm_args", "header", "ray_address"}
+        exclude={"victim", "attack", "defence", "out", "junit", "vllm_args", "header", "ray_address"}
     )
-    stored |= options._asdict() | {
-        name: getattr(arm, name) for name in ("select", "attack", "budget", "defence")
-    }
+    stored |= options._asdict() | {name: getattr(arm, name) for name in ("select", "attack", "budget")}
     stored |= {name: llm and getattr(llm, name) for name in ("model", "backend", "prompt", "decode")} | {
         "victim": spec.name,
+        "defence": arm.defence.name,
         "search": arm.recipe.search.name,
         "guard": llm and ("on" if arm.recipe.final_checks else "off"),
         "base_url": llm and llm.base_url and public_url(llm.base_url),
@@ -51,6 +50,7 @@ def describe_arm(
         "name": arm.name,
         "settings": stored,
         "precision": precision,
+        "target": arm.target,
         "data": {"rows": data.size, "chosen": data.count, "pairs": data.paired},
         "hashes": {
             "data": data.digest,
@@ -65,6 +65,9 @@ def describe_arm(
 def changed_settings(old: Manifest, new: Manifest, names: Iterable[str]) -> list[str]:
     """A setting that is newer than a run had its default then."""
     then, now = (RunSettings().model_dump() | dict(each["settings"]) for each in (old, new))
+    then["no_protect"] = old["settings"].get(
+        "no_protect", now["no_protect"]
+    )  # the first release had no choice
     return [
         f"{flag(name)} was {then[name]!r} and is now {now[name]!r}"
         for name in names

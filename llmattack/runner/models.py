@@ -1,12 +1,13 @@
 """The models of one process, each loaded once, and engines built from them."""
 
 import logging
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import TypeVar
 
 from llmattack.agent.protocol import Loader, Service, Setup
+from llmattack.defences import Defence
 from llmattack.engine.arm import Arm
 from llmattack.engine.local import Engine
 from llmattack.engine.oracle import Oracle
@@ -18,7 +19,7 @@ from llmattack.records.folder import Run, count_texts
 from llmattack.records.replies import Replies
 from llmattack.records.settings import LLMChoice, RunSettings, VictimSettings, named_values
 from llmattack.runner.llms import load_backend
-from llmattack.text import Label
+from llmattack.text import Label, same_class
 from llmattack.victims.base import Prediction, Victim
 from llmattack.victims.defended import Defended
 from llmattack.victims.labels import match_answers, match_labels
@@ -58,7 +59,7 @@ class Models:
 
     def close(self) -> None:
         if "victim" in vars(self):
-            self.victim.close()
+            vars(self).pop("victim").close()  # and its memory is free for the next
 
     def match_labels(self, data: Dataset, trim: bool) -> dict[str, Label | None]:
         """Check that the victim answers, and map the data's labels to its classes."""
@@ -98,14 +99,40 @@ class Models:
             )
         return matched
 
-    def ask_again(self, run: Run, question: Callable[[Run, Oracle], AnswerT]) -> AnswerT:
-        defence = run.manifest["settings"]["defence"]
-        oracle = Oracle(self.victim if defence == "none" else Defended(self.victim, defence))
+    def class_named(self, name: str, flag: str, labels: Mapping[str, Label | None]) -> Label:
+        """A class by the data's name for it, the victim's, or its index."""
+        names: dict[str, Label | None] = {str(index): index for index in range(len(self.victim.labels))}
+        names |= {each.casefold(): index for index, each in enumerate(self.victim.labels)}
+        names |= {each.casefold(): label for each, label in labels.items()}
+        if not names:  # a victim that gives labels alone may have any
+            return int(name) if name.isdecimal() else name
+        if (found := names.get(name.strip().casefold())) is None:
+            known = ", ".join((self.victim.labels or list(labels))[:20])
+            raise InputError(f"There is no class {name!r}. Give {flag} one of: {known}.")
+        return found
+
+    def predicted_as(self, data: Dataset, wanted: Label) -> Iterator[int]:
+        """The rows to which the victim gives this class."""
+        assert self._probed
+        rows = (each for each in data if all(map(str.strip, each.texts)))
+        while some := list(islice(rows, _PROBE_ROWS)):
+            for example, answer in zip(some, self._probed.classify([one.texts for one in some]), strict=True):
+                if isinstance(answer, OutageError):
+                    raise answer
+                if isinstance(answer, Prediction) and same_class(answer.label, wanted):
+                    yield example.id
+
+    def ask_again(self, run: Run, defence: Defence, question: Callable[[Run, Oracle], AnswerT]) -> AnswerT:
+        oracle = Oracle(Defended(self.victim, defence))
         try:
             return question(run, oracle)
         finally:
-            count_texts(run.folder, oracle.texts_sent + (self._probed.texts_sent if self._probed else 0))
-            self._probed = None
+            count_texts(run.folder, oracle.texts_sent + self.texts_uncounted())
+
+    def texts_uncounted(self) -> int:
+        """Those that matching the labels has sent, if no arm has taken them over. They are counted once."""
+        probed, self._probed = self._probed, None
+        return probed.texts_sent if probed else 0
 
     def _backend(self, choice: LLMChoice) -> LLMBackend:
         key = choice.backend_key
@@ -129,6 +156,6 @@ class Models:
             helpers[prompt.role] = Service("llm", chat, {"llm": backend.provenance})
         helpers |= {loader: self._service(loader) for loader in arm.recipe.services}
         undefended, self._probed = self._probed or Oracle(self.victim), None
-        oracle = undefended if arm.defence == "none" else Oracle(Defended(self.victim, arm.defence))
+        oracle = Oracle(Defended(self.victim, arm.defence)) if arm.defence else undefended
         oracle.approximate = arm.recipe.search.rough and self.victim.approximates
         return Engine(arm, oracle, undefended, helpers, at_once=2 * self._settings.batch_size)

@@ -4,11 +4,13 @@ import logging
 from pathlib import Path
 
 from llmattack.errors import InputError
+from llmattack.evaluation.audit import AUDIT
 from llmattack.evaluation.comparison import compare_runs
 from llmattack.evaluation.exports import write_csv, write_training
 from llmattack.evaluation.report import write_report
 from llmattack.records import folder as folders
 from llmattack.records import submission
+from llmattack.records.files import read_json
 from llmattack.records.folder import Run
 from llmattack.records.settings import ReportSettings
 from llmattack.runner.comparing import comparable_arms, finished_runs
@@ -58,6 +60,14 @@ def report(folder: Path, settings: ReportSettings) -> list[Path]:
         raise InputError(f"--out {out} is a folder, or one of a run's own files. Give another file's name.")
     if out:
         _check_extension(out, settings.format)
+    if settings.format == "html" and (folder / AUDIT).exists():
+        audit = read_json(folder / AUDIT)
+        runs = [Run(folder / Path(cell["folder"]).name) for cell in audit["cells"]]
+        write_report(path := out or folder / folders.REPORT, runs, None, audit)
+        return [path]
+    if settings.format == "training" and runs[1:] and (out or (folder / AUDIT).exists()):
+        write_training(path := out or folder / "training.jsonl", *runs)
+        return [path]
     if settings.format == "html":
         runs = comparable_arms(runs, runs[0])
         write_report(path := out or folder / folders.REPORT, runs, compare_runs(runs))

@@ -1,12 +1,13 @@
 """What `run` gives back."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
-from llmattack.errors import InputError
-from llmattack.evaluation.gate import GateResult, llm_failed
+from llmattack.errors import InputError, LLMAttackError
+from llmattack.evaluation.gate import GateResult, llm_failed, write_junit
 from llmattack.records.folder import Run
 from llmattack.records.manifest import Manifest
 from llmattack.records.rows import Row
@@ -62,3 +63,30 @@ class Watcher:
 
     def stopped(self) -> None:
         """The arm has ended, in whatever way."""
+
+
+class _Gated(Protocol):
+    @property
+    def checks(self) -> list[GateResult]: ...
+
+
+GatedT = TypeVar("GatedT", bound=_Gated)
+
+
+def with_junit(values: Mapping[str, Any], command: Callable[[], GatedT]) -> GatedT:
+    """Run a command. Whatever becomes of it, its --junit file never holds an earlier verdict."""
+
+    def report(checks: list[GateResult]) -> None:
+        if isinstance(junit := values.get("junit"), str | Path):
+            with suppress(OSError):  # gone first, in case the write fails
+                Path(junit).expanduser().unlink()
+            write_junit(Path(junit).expanduser(), checks)
+
+    report([GateResult("run", 3, "The run did not finish.")])
+    try:
+        result = command()
+    except LLMAttackError as error:
+        report([GateResult("run", error.exit_status, str(error))])
+        raise
+    report(result.checks)
+    return result

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from llmattack.agent.sparring import Sparring
 from llmattack.errors import InputError
 from llmattack.evaluation.exports import labelled_successes
 from llmattack.records.data import open_data
@@ -159,7 +160,7 @@ def train(settings: TrainSettings, progress: "Progress" = iter) -> dict[str, Any
         learnt = kept + [row for _, row in added]
         trainer = Trainer(settings, classes, learnt, pick_device(settings.device))
         log.info("Training the %s on %s rows.", settings.arch, f"{len(learnt):,}")
-        trainer.fit(progress)
+        trainer.fit(progress, Sparring(settings.seed) if settings.harden else None)
         wanted = [label for _, label in test]
         majority = Counter(label for _, label in kept).most_common(1)[0][0]
         card: dict[str, Any] = {

@@ -1,10 +1,9 @@
-"""A victim behind a normaliser."""
+"""A victim behind a defence."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from llmattack.normaliser import normalise
-from llmattack.records.settings import Defence
+from llmattack.defences import Defence
 from llmattack.text import Texts
 from llmattack.victims.base import Prediction, Victim
 
@@ -20,7 +19,7 @@ class Defended(Victim):
         return self._victim.labels
 
     def _normalised(self, texts: Texts) -> Texts:
-        return tuple(normalise(text, self._defence) for text in texts)
+        return tuple(map(self._defence, texts))
 
     def encode(self, inputs: Sequence[Texts]) -> Sequence[Hashable]:
         return self._victim.encode([self._normalised(texts) for texts in inputs])

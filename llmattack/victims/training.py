@@ -23,6 +23,8 @@ from llmattack.victims.stored import BASES
 Labelled = tuple[Texts, int]
 Progress = Callable[[list[list[int]]], Iterable[list[int]]]
 """Wraps the list of batches, to show how far the training is."""
+Attack = Callable[[list[Labelled], Callable[[Sequence[Labelled]], list[float]]], list[Labelled]]
+"""From rows, and a way to ask for the losses of any, to edited rows."""
 
 _POOL_BATCHES = 20  # rows are sorted by length within a pool, so that little is padding
 
@@ -81,7 +83,7 @@ class Trainer:
         self.model = model.to(device)
         self._device, self._limit = device, token_limit(model, self.tokenizer)
         self._seed = settings.seed
-        self._encodings, self._wanted = self._encode(rows), [label for _, label in rows]
+        self._rows, self._encodings = rows, self._encode(rows)
         self._lengths = [len(encoding["input_ids"]) for encoding in self._encodings]
         defaults = _BILSTM if settings.arch == "bilstm" else _TRANSFORMER
         if settings.arch == "bilstm" and median(self._lengths) > _LONG_TOKENS:
@@ -97,18 +99,27 @@ class Trainer:
     def _encode(self, rows: Sequence[Labelled]) -> list[Encoding]:
         return tokenize(self.tokenizer, [texts for texts, _ in rows], self._limit)
 
-    def fit(self, progress: Progress) -> None:
+    def _losses(self, rows: Sequence[Labelled]) -> list[float]:
+        logits = read(self.model, Batcher(8, 8192), self._encode(rows), self._limit)
+        return [-float(each.log_softmax(dim=0)[label]) for each, (_, label) in zip(logits, rows, strict=True)]
+
+    def fit(self, progress: Progress, attack: Attack | None = None) -> None:
+        """With an `attack`, each batch also holds the rows that it makes against the model as it stands."""
         lengths, rng = self._lengths, random.Random(self._seed)
         batches = [batch for _ in range(self.epochs) for batch in _batches(lengths, self.batch_size, rng)]
         optimiser = torch.optim.AdamW(self.model.parameters(), self.learning_rate, fused=True)
         schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
-        self.model.train()
         for batch in progress(batches):
-            encodings, width = [self._encodings[row] for row in batch], max(lengths[row] for row in batch)
+            self.model.eval()
+            attacked = attack([self._rows[row] for row in batch], self._losses) if attack else []
+            self.model.train()
+            encodings = [self._encodings[row] for row in batch] + self._encode(attacked)
+            labels = [self._rows[row][1] for row in batch] + [label for _, label in attacked]
+            width = max(len(encoding["input_ids"]) for encoding in encodings)
             inputs = pad(encodings, width, self.model.config.pad_token_id, self._device)
             with torch.autocast(self._device.type, torch.bfloat16, enabled=self.precision == "bf16"):
                 logits = self.model(**inputs).logits.float()
-            wanted = torch.tensor([self._wanted[row] for row in batch], device=self._device)
+            wanted = torch.tensor(labels, device=self._device)
             torch.nn.functional.cross_entropy(logits, wanted).backward()
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
             optimiser.step()

@@ -20,6 +20,7 @@ class Feedback:
         self.recipe = recipe
         self.original = Trial(attempt.original, attempt.verdict)
         self.words = [word for word in attempt.words if attempt.is_read(word)]
+        self.word_at = {word[:2]: word for word in self.words}
         self.cheap: list[Family] = []
         """The cheap families in use."""
         self.has_scores = attempt.verdict.graded
@@ -67,9 +68,9 @@ class Feedback:
 
     def _of(self, family: Family, word: Span, spelled: str) -> list[Edit]:
         if (key := (family.kind, word, spelled)) not in self._variants:
-            self._variants[key] = [
-                word.becomes(new, family.kind) for new in family.variants(word.text, spelled)
-            ]
+            edits = [word.becomes(new, family.kind) for new in family.variants(word.text, spelled)]
+            edits += family.around(self.attempt.original, word) if spelled == word.text else []
+            self._variants[key] = list(filter(self.attempt.bounds.permits, edits))
         return self._variants[key]
 
     def measure(self, candidates: Sequence[Candidate]) -> Steps[list[Trial]]:
@@ -77,7 +78,7 @@ class Feedback:
         while new := {each.edits: each for each in candidates if each.edits not in self._known}:
             for trial in (yield from trials(list(new.values()))):
                 self._known[trial.candidate.edits] = trial.verdict
-                if trial.verdict.flipped and trial.candidate.is_real:
+                if trial.verdict.flipped and self.attempt.bounds.allows(trial.candidate):
                     self._flips.append((self.recipe.cost(trial.candidate), trial))
                     self._flips.sort(key=lambda flip: flip[0])
         return [Trial(each, self._known[each.edits]) for each in candidates]

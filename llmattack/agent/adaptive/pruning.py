@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from llmattack.agent.adaptive.feedback import Feedback, margin
 from llmattack.agent.protocol import Steps, Trial
 from llmattack.lexicon import is_minor
-from llmattack.text import Edit, Span, chunks, in_turn
+from llmattack.text import Edit, chunks, in_turn
 
 _ONE_BY_ONE = 12  # with more edits than this, halving takes fewer queries
 # Doing with one edit fewer may cost about what finding the flip did.
@@ -40,7 +40,7 @@ def _respell(feedback: Feedback, current: Trial, limit: int) -> Steps[Trial]:
     """Try other variants of the edited words, each word in turn."""
     edits = filter(feedback.is_cheap, current.candidate.edits)
     stop = feedback.queries + limit
-    for variant in in_turn(feedback.variants(Span(*edit[:4])) for edit in edits):
+    for variant in in_turn(feedback.variants(feedback.word_at[edit[:2]]) for edit in edits):
         if current.verdict.flipped or feedback.queries >= stop:
             break
         current = min(current, *(yield from feedback.measure([current.candidate.plus(variant)])), key=margin)

@@ -12,6 +12,7 @@ from llmattack.text import Candidate
 
 _SHARES = (0.5, 1.0, 0.25, 0.75)  # editing every word can erase the evidence for both classes
 _NOISE = 1e-3  # a margin moves less than this with its batch
+_FEW_WORDS = 3  # their edits are too few to judge a family by, and quick to try
 _CHECKS = 4  # scattered texts that have to leave the score alone before a family is given up
 
 
@@ -54,6 +55,8 @@ def moves_the_victim(feedback: Feedback, family: Family) -> Steps[bool]:
     for candidate in (*_singles(feedback)[:2], *islice(_scattered(feedback), _CHECKS)):
         if (yield from _scores_move(feedback, [candidate], margins)) or feedback.best is not best:
             return True
+    if len(feedback.first_variants()) <= _FEW_WORDS:
+        return True
     words, original = feedback.words, feedback.attempt.original
     parts = (words, words[: len(words) // 2], words[len(words) // 2 :])
     cut = (original.without(part) for part in parts if part)

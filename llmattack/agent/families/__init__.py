@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+import regex
 from rapidfuzz.distance import Levenshtein
 
 from llmattack.agent.checks import Check
 from llmattack.agent.protocol import Attempt, Loader, Steps
 from llmattack.prompts.roles import Role
-from llmattack.text import Candidate, Edit, Span
+from llmattack.text import Candidate, Edit, Span, in_turn
 
+_MOST_VARIANTS = 12  # about one for each letter of a long word
 _LONGEST_WORD = 100  # what is longer has no substitutes, and would swell a model's prompt
 
 Proposal = tuple[Edit, ...]
@@ -62,10 +64,15 @@ class Family:
         """Of a cheap family: the word, as it is `spelled` so far, with one more change. Best first."""
         return []
 
+    def around(self, original: Candidate, word: Span) -> list[Edit]:
+        """Of a cheap family: its edits that take in the space after the word."""
+        return []
+
     def propose(self, attempt: Attempt, current: Candidate, place: Span) -> Steps[Sequence[Edit | Proposal]]:
         """Each way to edit this place that is worth trying. It replaces the current edits in there."""
         yield from ()
-        return [place.becomes(new, self.kind) for new in self.variants(place.text, place.text)]
+        own = [place.becomes(new, self.kind) for new in self.variants(place.text, place.text)]
+        return own + self.around(attempt.original, place)
 
     def cost(self, edit: Edit) -> int:
         return Levenshtein.distance(edit.old, edit.new)
@@ -80,9 +87,32 @@ class Respelling(Family):
     replacements: Callable[[str], Iterable[str]]
     stacks: bool = True
     """Whether a replacement may be replaced again."""
+    any_word: bool = False
+    """Otherwise a word with a digit in it stays, so that no number changes, and so does an endless one."""
     cheap = True
 
     def variants(self, word: str, spelled: str) -> list[str]:
-        if spelled != word and not self.stacks:
+        fixed = not self.any_word and (len(word) > _LONGEST_WORD or any(map(str.isdigit, word)))
+        if fixed or (spelled != word and not self.stacks):
             return []
         return [new for new in dict.fromkeys(self.replacements(spelled)) if new not in (word, spelled)]
+
+
+def from_the_middle(word: str) -> list[int]:
+    """Where each of a word's letters starts. A change in its middle breaks it most thoroughly."""
+    return sorted(
+        (found.start() for found in regex.finditer(r"\X", word)), key=lambda at: abs(at - len(word) / 2)
+    )
+
+
+def replaced(word: str, others: Callable[[str], str]) -> list[str]:
+    """The word with one letter replaced by one of its `others`."""
+    ways = ([word[:at] + new + word[at + 1 :] for new in others(word[at])] for at in from_the_middle(word))
+    return list(in_turn(ways))[:_MOST_VARIANTS]
+
+
+def inserted(word: str, signs: str) -> list[str]:
+    """The word with one of the signs between two letters: each in the middle, then the first elsewhere."""
+    places = [at for at in from_the_middle(word) if at and word[at - 1].isalpha() and word[at].isalpha()]
+    ways = [(at, sign) for at in places[:1] for sign in signs] + [(at, signs[0]) for at in places[1:]]
+    return [word[:at] + sign + word[at:] for at, sign in ways[:_MOST_VARIANTS]]

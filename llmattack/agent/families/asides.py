@@ -62,7 +62,9 @@ class Asides(Family):
             for name, text in texts
             if attempt.words
         )
-        return [Span(name, at, at, "") for name, *both in ends for at in both]
+        return list(
+            filter(attempt.bounds.is_open, (Span(name, at, at, "") for name, *both in ends for at in both))
+        )
 
     def propose(self, attempt: Attempt, current: Candidate, place: Span) -> Steps[list[Proposal]]:
         """The list's, and when asked again, the LLM's."""

@@ -67,7 +67,7 @@ class Rewrites(Family):
                 core = _AROUND.fullmatch(text, start, end) if end - start < 40 * _LONGEST else None
                 if core and _SHORTEST <= len([*words_in(core[1])]) <= 2 * _LONGEST:
                     places.append(Span(name, *core.span(1), core[1]))
-        return places
+        return [place for place in places if any(map(place.holds, attempt.words))]
 
     def propose(self, attempt: Attempt, current: Candidate, place: Span) -> Steps[list[Proposal]]:
         """Rewordings of the place as `current` has it: each whole, and then their parts."""

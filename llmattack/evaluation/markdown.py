@@ -1,0 +1,37 @@
+"""Markdown in which users' text stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from llmattack.evaluation.audit import audit_notes, audit_table
+from llmattack.evaluation.figures import Figures, Table
+from llmattack.evaluation.gate import GateResult
+from llmattack.records.files import replacing
+
+
+def plain(text: str) -> str:
+    """On a code host, an @ would notify someone, escaped or not, so a joiner follows it."""
+    escaped = re.sub(r"[\\`*_\[\]<>|~&$!#]|:(?=//)", r"\\\g<0>", " ".join(text.split()))
+    return escaped.replace("@", "@\u2060")
+
+
+def table(rows: Table) -> str:
+    lines = [f"| {' | '.join(map(plain, row))} |" for row in rows]
+    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]]) if rows else ""
+
+
+def write_blocks(path: Path, blocks: Iterable[str]) -> None:
+    with replacing(path) as file:
+        file.write("\n\n".join(filter(None, blocks)) + "\n")
+
+
+def write_audit(path: Path, audit: Figures, checks: Sequence[GateResult]) -> None:
+    """A summary for a pull request."""
+    verdicts = (
+        f"**Gate {'not passed' if c.exit_status else 'passed'}** for {plain(f'{c.name}. {c.message}')}"
+        for c in checks
+    )
+    heading = f"### llmattack audit of {plain(audit['victim'])}"
+    notes = map(plain, audit_notes(audit))
+    write_blocks(path, [heading, *verdicts, table(audit_table(audit)), *notes, plain(audit["advice"])])

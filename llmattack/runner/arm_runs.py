@@ -1,0 +1,225 @@
+"""One victim's arms: checked against their folders, attacked, and asked about again for the gate."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from llmattack.agent.recipes import coverage
+from llmattack.defences import Defence
+from llmattack.engine.arm import Arm
+from llmattack.engine.cluster import Workers, ray_workers
+from llmattack.engine.local import Engine
+from llmattack.engine.referee import Job
+from llmattack.errors import InputError, ModelError, OutageError
+from llmattack.evaluation import gate
+from llmattack.records import folder as folders
+from llmattack.records.data import Dataset
+from llmattack.records.files import write_json
+from llmattack.records.folder import IdSet, Run, RunWriter
+from llmattack.records.manifest import Manifest, Model
+from llmattack.records.replies import ReplyLog
+from llmattack.records.settings import RunSettings
+from llmattack.runner.evidence import answers_otherwise, changed_answers
+from llmattack.runner.llms import Servers, choose_precision
+from llmattack.runner.manifest import (
+    check_resumable,
+    check_rows,
+    describe_arm,
+    same_victim,
+    versions_with_this,
+)
+from llmattack.runner.models import Models
+from llmattack.runner.result import Watcher
+from llmattack.text import Label, same_class
+from llmattack.victims.spec import VictimSpec
+
+log = logging.getLogger(__name__)
+
+
+def _summed_up(folder: Path) -> Run:
+    run = Run(folder)
+    write_json(folder / folders.SUMMARY, run.summary)
+    return run
+
+
+@dataclass
+class Plan:
+    """An arm on its way."""
+
+    arm: Arm
+    folder: Path
+    manifest: Manifest
+    done: IdSet
+
+
+class ArmRuns:
+    def __init__(self, settings: RunSettings, spec: VictimSpec, folder: Path, arms: dict[Path, Arm]) -> None:
+        self._settings, self._spec, self._folder, self._arms = settings, spec, folder, arms
+        self._precision = self._chosen_precision()
+        rough = spec.runs_on_torch and any(arm.recipe.search.rough for arm in arms.values())
+        self.models = Models(settings, spec, self._precision, rough)
+
+    def _gains(self, arm: Arm) -> bool:
+        return arm.gains_from_16_bits(self._spec.runs_on_torch)
+
+    def _chosen_precision(self) -> str:
+        """The precision that this folder's runs have used so far, or else the one that measures best."""
+        gaining = [place for place, arm in self._arms.items() if self._gains(arm)]
+        if self._settings.precision == "full" or not gaining:
+            return "full"
+        stored = (Run(place) for place in gaining if (place / folders.MANIFEST).exists())
+        return next((run.manifest["precision"] for run in stored), None) or choose_precision(self._settings)
+
+    def prepare(self, data: Dataset) -> None:
+        """Check the folders and the victim. What needs no model comes first, unless the classes decide it."""
+        settings, self._data = self._settings, data
+        by_class = settings.from_ is not None or settings.to is not None
+        self.plans = [] if by_class else self._planned(None)
+        self.labels = self.models.match_labels(data, trim=bool(settings.task))
+        if by_class:
+            self.plans = self._planned(self._narrow_to_classes())
+        self.models.victim.refuse_seen(self._data)
+        if settings.select == "positive" and "1" not in map(str, self.labels.values()):
+            raise InputError(
+                f"--select positive attacks class 1, and no row has it. The rows' labels are "
+                f"{', '.join(list(self.labels)[:10])}. Name the classes in order with --labels."
+            )
+        self._check_victim()
+
+    def _narrow_to_classes(self) -> Label | None:
+        """Keep the rows of --from, by their labels or else the victim's answers. Return --to's class."""
+        settings, data = self._settings, self._data
+        source, target = (
+            None if name is None else self.models.class_named(name, flag, self.labels)
+            for name, flag in ((settings.from_, "--from"), (settings.to, "--to"))
+        )
+        if source is None:
+            return target
+        if same_class(source, target):
+            raise InputError("--from and --to name the same class. Drop one.")
+        labelled = (row.id for row in data if same_class(self.labels.get(str(row.label)), source))
+        rows = list(
+            islice(labelled if data.labels else self.models.predicted_as(data, source), settings.limit)
+        )
+        if not rows:
+            raise InputError(f"No row of {data.source} is of the class {settings.from_!r}. Check --from.")
+        self._data = data.among(rows, settings)
+        return target
+
+    def _planned(self, target: Label | None) -> list[Plan]:
+        plans = []
+        for folder, arm in self._arms.items():
+            arm, precision = replace(arm, target=target), self._precision if self._gains(arm) else "full"
+            manifest = describe_arm(arm, self._settings, self._spec, self._data, precision)
+            plans.append(Plan(arm, folder, manifest, folders.done_ids(folder)))
+            check_resumable(folder, manifest, self._data, plans[-1].done)
+            if plans[-1].done:
+                check_rows(Run(folder), self._data)
+        return plans
+
+    def _check_victim(self) -> None:
+        """Its name and its file may be the same while the model behind them is another."""
+        defences = {name: Defence(name) for name in ("none", "nfkc", "confusables")}
+        own = {plan.folder: plan.arm.defence for plan in self.plans}
+        places = [self._folder / name for name in folders.arm_names(self._folder)] or [self._folder]
+        for run in (Run(place) for place in places if (place / folders.MANIFEST).exists()):
+            defence = own.get(run.folder, defences.get(run.manifest["settings"]["defence"]))
+            same = defence is not None and same_victim(run.manifest, self.plans[0].manifest)
+            if (
+                defence is not None
+                and same
+                and (change := self.models.ask_again(run, defence, changed_answers))
+            ):
+                raise InputError(
+                    f"The victim has changed since {run.folder}: {change}. Choose another --out."
+                )
+
+    def attack(self, watcher: Watcher, servers: Servers) -> None:
+        for plan in self.plans:
+            with nullcontext() if plan.folder == self._folder else folders.locked(plan.folder):
+                self._run_arm(plan, watcher, servers)
+
+    def summed_up(self) -> list[Run]:
+        return [_summed_up(plan.folder) for plan in self.plans]
+
+    def judge(self, name: str, summary: Mapping[str, Any], plans: Sequence[Plan]) -> list[gate.GateResult]:
+        """The gate's verdict, if there is a gate, on these figures of arms that share a defence."""
+        if self._settings.fail_above is None:
+            return []
+        defence, runs = plans[0].arm.defence, [Run(plan.folder) for plan in plans]
+        tried = (
+            f"Tried{f' behind {defence.name}' if defence else ''}: {coverage(*(p.arm.recipe for p in plans))}"
+        )
+
+        def changed() -> str | None:
+            return next(
+                filter(None, (self.models.ask_again(run, defence, changed_answers) for run in runs)), None
+            )
+
+        def varies() -> bool:
+            return any(self.models.ask_again(run, defence, answers_otherwise) for run in runs)
+
+        return [
+            gate.GateResult(name, *gate.verdict(summary, self._settings.fail_above, tried, changed, varies))
+        ]
+
+    def _jobs(self, plan: Plan) -> Iterator[Job]:
+        earlier = self.plans[: self.plans.index(plan)]
+        first = Run(earlier[0].folder).rows() if earlier else iter(())
+        flipped = {
+            row.id
+            for other in (earlier if plan.arm.last_resort else ())
+            if other.arm.defence is plan.arm.defence and other.arm.attack in plan.arm.attack.split("+")
+            for row in folders.rows_as_written(Run(other.folder))
+            if row.succeeded
+        }
+        for example in self._data:
+            selected_by = next(first, None)  # the first arm has a row for every example
+            if example.id not in plan.done:
+                label = None if example.label is None else self.labels[str(example.label)]
+                undefended = selected_by.undefended_predicted if selected_by else None
+                yield Job(replace(example, label=label), undefended, example.id in flipped)
+
+    def _engine(self, plan: Plan, servers: Servers) -> AbstractContextManager[Engine | Workers]:
+        arm = replace(plan.arm, llm=plan.arm.llm and servers.serving(plan.arm.llm, self._settings))
+        replies = ReplyLog(plan.folder / folders.REPLIES)
+        if self._settings.workers or self._settings.ray_address:
+            return ray_workers(partial(self.models.builder, arm), replies, self._settings)
+        return nullcontext(self.models.engine(arm, replies))
+
+    def _run_arm(self, plan: Plan, watcher: Watcher, servers: Servers) -> None:
+        victim = self.models.victim
+        name, revision = victim.provenance["name"], victim.provenance["revision"]
+        plan.manifest["models"]["victim"] = Model(name=name, revision=revision, labels=list(victim.labels))
+        if len(plan.done) == self._data.count:
+            check_resumable(plan.folder, plan.manifest, self._data, plan.done)
+            log.warning("%s is already finished: these are its stored results.", plan.folder)
+            return
+        with self._engine(plan, servers) as engine:
+            plan.manifest["models"].update(engine.models)
+            check_resumable(plan.folder, plan.manifest, self._data, plan.done)
+            plan.manifest["versions"] = versions_with_this(plan.folder, plan.done)
+            writer = RunWriter(plan.folder, plan.manifest)
+            folders.record_arm(self._folder, plan.folder)
+            watcher.started(plan.manifest, plan.folder, len(plan.done))
+            start = time.perf_counter()
+            try:
+                for row in engine.attack(self._jobs(plan)):
+                    writer.add(row)
+                    writer.save_totals(engine.totals | {"seconds": time.perf_counter() - start})
+                    watcher.finished(row)
+            except OutageError as error:
+                raise ModelError(
+                    f"{error} The run has stopped, and its finished rows are kept in {plan.folder}. "
+                    "Once the server is back, the same command finishes it."
+                ) from None
+            finally:
+                writer.save_totals(engine.totals | {"seconds": time.perf_counter() - start}, final=True)
+                watcher.stopped()
+                _summed_up(plan.folder)
