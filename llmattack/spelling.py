@@ -13,11 +13,12 @@ from symspellpy import SymSpell, Verbosity
 from llmattack.lexicon import KEYBOARD_NEIGHBOURS, LEET, is_real_word, word_frequencies
 from llmattack.text import LINKS_AND_MARKUP, match_case
 
-_TOKEN = re.compile(r"([^\W_]+(?:[@$!.'’-][^\W_]+)*)")
-_SPREAD = re.compile(r"(?<![\w'’.])[^\W\d_](?: [^\W\d_](?![\w'’])){2,}")
-_NUMBER = re.compile(r"[\d.,-]+(?:st|nd|rd|th|[ap]m|[a-z])?|\d\d.*")
+_TOKEN = re.compile(r"([^\W_]+(?:[@$!'’][^\W_]+)*)")
+_SPREAD = re.compile(r"(?<![\w'’.])[^\W\d_]([ .])[^\W\d_](?:\1[^\W\d_](?![\w'’]))+")
+_NUMBER = re.compile(r"\d+(?:th|[ap]m|[gkmpx])?|1st|2nd|3rd|\d\d.*")
 _LETTERS = {sign: [letter for letter in LEET if sign in LEET[letter]] for sign in "".join(LEET.values())}
 _RARE = 2  # a word that the user's texts have more often is no slip
+_REMEMBERED = 100_000  # tokens
 _LONGEST = 30  # letters of a word that is repaired
 # Log-probabilities: of a word that nobody has seen, and of each sort of damage to one.
 _UNSEEN, _DISGUISE, _SLIP, _ODD_SLIP, _JOIN = -23.0, -1.0, -3.0, -7.0, -1.0
@@ -48,96 +49,107 @@ class Speller:
         self._pairs: set[tuple[str, str]] = set()
         for text in texts:
             words = _TOKEN.findall(text.lower())
-            self._own.update(
-                words + [part for word in words if not word.isalnum() for part in re.split(r"\W", word)]
-            )
+            self._own.update(words)
             self._pairs.update(pairwise(words))
         self._size, self._index = self._own.total(), SymSpell(max_dictionary_edit_distance=1)
         for word in {*word_frequencies(), *filter(str.isalpha, self._own)}:
             self._index.create_dictionary_entry(word, 1)
-        self._readings = lru_cache(maxsize=200_000)(self._find_readings)
-        self._is_split = lru_cache(maxsize=200_000)(self._find_split)
+        self._is_plain = lru_cache(_REMEMBERED)(self._plain)
+        self._readings = lru_cache(_REMEMBERED)(self._find_readings)
+        self._segmented = lru_cache(_REMEMBERED)(self._segment)
 
     def _likelihood(self, word: str) -> float:
         """Its share of the user's words, with a tenth of its share of English at large."""
         share = self._own[word] / (self._size + 1) + word_frequencies().get(word, 0) / 10
         return math.log(share) if share else -math.inf
 
+    def _plain(self, token: str) -> bool:
+        known = self._own[token] > _RARE or is_real_word(token) or not {"'", "’"}.isdisjoint(token)
+        return known or bool(_NUMBER.fullmatch(token)) or len(token) > _LONGEST
+
     def _repairs(self, token: str) -> Iterator[tuple[str, float]]:
         bare = "".join(c for c in unicodedata.normalize("NFD", token) if not unicodedata.combining(c))
-        for letters in islice(product(*([*_LETTERS.get(c, ()), c * (c not in ".-")] for c in bare)), 64):
+        for letters in islice(product(*(_LETTERS.get(c, c) for c in bare)), 64):
             yield "".join(letters), _DISGUISE
-        if token.isalpha() and token.isascii():
-            yield from (
-                (found.term, _slip(token, found.term))
-                for found in self._index.lookup(token, Verbosity.ALL)
-                if found.distance
-            )
+        if token.isalpha() and token.isascii() and len(token) > 1:
+            near = self._index.lookup(token, Verbosity.ALL)
+            yield from ((found.term, _slip(token, found.term)) for found in near if found.distance)
+
+    def _segment(self, letters: str) -> tuple[float, str]:
+        """The likeliest way to read these as sound words with no spaces between them."""
+        best = (self._likelihood(letters) if self._is_plain(letters) else -math.inf, letters)
+        for first, rest in ((letters[:at], letters[at:]) for at in range(1, len(letters))):
+            if self._is_plain(first):
+                score, words = self._segmented(rest)
+                seen = 2 * _CONTEXT * ((first, words.partition(" ")[0]) in self._pairs)
+                best = max(best, (self._likelihood(first) + score + _JOIN + seen, f"{first} {words}"))
+        return best
 
     def _find_readings(self, token: str) -> list[tuple[float, str]]:
-        """What a token may stand for, the likeliest first. None where it is plainly itself."""
-        plain = is_real_word(token) or _NUMBER.fullmatch(token) or len(token) > _LONGEST or len(token) < 2
-        if (
-            plain
-            or self._own[token] > _RARE
-            or re.fullmatch(r"\w\.\w", token)
-            or all(map(is_real_word, re.split(r"[.'’-]", token)))
-        ):
-            return []
-        found = [
-            (self._likelihood(word) + damage, word) for word, damage in self._repairs(token) if word != token
-        ]
-        for left, right in ((token[:at], token[at:]) for at in range(1, len(token)) if token.isalpha()):
-            if all(is_real_word(part) or self._own[part] > _RARE for part in (left, right)):
-                seen = 2 * _CONTEXT * ((left, right) in self._pairs)
-                found.append(
-                    (self._likelihood(left) + self._likelihood(right) + _JOIN + seen, f"{left} {right}")
-                )
-        found.append((max(self._likelihood(token), _UNSEEN), token))
+        """What a token may stand for, the likeliest first."""
+        found = [(max(self._likelihood(token), _UNSEEN), token)]
+        if not self._is_plain(token):
+            found += [
+                (self._likelihood(word) + damage, word)
+                for word, damage in self._repairs(token)
+                if word != token
+            ]
+            found += [self._segmented(token)] * token.isalpha()
         return sorted((each for each in found if each[0] >= _UNSEEN), reverse=True)[:6]
 
-    def _find_split(self, left: str, right: str) -> float:
-        """Above 0 where two tokens are likelier one word, and the higher the likelier."""
-        if (
-            (is_real_word(left) and is_real_word(right))
-            or (left, right) in self._pairs
-            or left.isdigit()
-            or right.isdigit()
-        ):
-            return 0
-        return max(0, self._likelihood(left + right) - _UNSEEN)
+    def _best(self, token: str, before: str, after: str) -> tuple[float, str]:
+        readings, pairs = self._readings(token), self._pairs
+        if not readings[1:]:
+            return readings[0]
+        score, word = max(
+            readings,
+            key=lambda one: one[0] + _CONTEXT * (((before, one[1]) in pairs) + ((one[1], after) in pairs)),
+        )
+        return score, word
 
     def _gathered(self, spread: re.Match[str]) -> str:
-        """ "f r e e" as a word. The run may have taken in an "a" or an "I" at either end."""
-        letters = spread[0].split()
-        ends = [(first, len(letters) - last) for first, last in product((0, 1), repeat=2)]
-        words = {end: "".join(letters[slice(*end)]) for end in ends if end[1] - end[0] > 2}
-        first, last = best = max(
-            words, key=lambda end: (self._likelihood(words[end].lower()) > -math.inf, end[1] - end[0])
-        )
-        known = self._likelihood(words[best].lower()) > -math.inf
-        return " ".join([*letters[:first], words[best], *letters[last:]]) if known else spread[0]
+        """A spread word, such as "f r e e", whole. It may have taken in an "a" or "I" at either end."""
+        letters = spread[0].split(spread[1])
+        for first, last in ((first, len(letters) - last) for first, last in ((0, 0), (1, 0), (0, 1), (1, 1))):
+            word = "".join(letters[first:last])
+            if len(word) > 2 and self._likelihood(word.lower()) > -math.inf:
+                return spread[1].join([*letters[:first], word, *letters[last:]])
+        return spread[0]
+
+    def _may_be_split(self, left: str, gap: str, right: str, after: str) -> bool:
+        initials = len(left) == len(right) == 1 and gap == "." and (after[:1] == "." or right.isupper())
+        pair = left.lower(), right.lower()
+        whole = pair in self._pairs or all(map(is_real_word, pair))
+        return gap in (" ", ".", "-") and (left + right).isalpha() and not (initials or whole)
 
     def _repair(self, text: str) -> str:
-        parts = _TOKEN.split(_SPREAD.sub(self._gathered, text))  # gaps, with the tokens between them
-        words = [token.lower() for token in parts[1::2]]
-        splits = [
-            (self._is_split(*pair), at) for at, pair in enumerate(pairwise(words)) if parts[2 * at + 2] == " "
-        ]
-        joined: set[int] = set()
-        for _, at in sorted((split for split in splits if split[0]), reverse=True):
-            if joined.isdisjoint((at, at + 1)):
-                joined.update((at, at + 1))
-                parts[2 * at + 2] = ""
-        for at, word in enumerate(words):
-            if at not in joined and (readings := self._readings(word)):
-                before, after = words[at - 1] if at else "", words[at + 1] if words[at + 1 : at + 2] else ""
-                _, best = max(
-                    (score + _CONTEXT * (((before, one) in self._pairs) + ((one, after) in self._pairs)), one)
-                    for score, one in readings
-                )
-                parts[2 * at + 1] = parts[2 * at + 1] if best == word else match_case(parts[2 * at + 1], best)
-        return "".join(parts)
+        """The likeliest reading of the whole, in which each token stands alone or joins the next."""
+        parts = _TOKEN.split(_SPREAD.sub(self._gathered, text))
+        tokens, gaps = parts[1::2], parts[2::2]
+        words = ["", *map(str.lower, tokens), "", ""]
+        # For each token: the score from there to the end, what to write, and how many tokens that takes.
+        best = [(0.0, "", 0)] * (len(tokens) + 2)
+        for at in reversed(range(len(tokens))):
+            score, word = self._best(words[at + 1], words[at], words[at + 2])
+            best[at] = (score + best[at + 1][0], word, 1)
+            if at + 1 < len(tokens) and self._may_be_split(
+                tokens[at], gaps[at], tokens[at + 1], gaps[at + 1]
+            ):
+                score, word = self._segmented(words[at + 1] + words[at + 2])
+                sound = self._is_plain(words[at + 1]) and self._is_plain(words[at + 2])
+                if (
+                    score >= _UNSEEN
+                    and word != f"{words[at + 1]} {words[at + 2]}"
+                    and not (sound and " " in word)
+                ):
+                    best[at] = max(best[at], (score + _JOIN + best[at + 2][0], word, 2))
+        written, at = parts[:1], 0
+        while at < len(tokens):
+            _, word, taken = best[at]
+            was = "".join(tokens[at : at + taken])
+            at += taken
+            written += [was if word == was.lower() else match_case(was, word), gaps[at - 1]]
+        return "".join(written)
 
     def __call__(self, text: str) -> str:
         """Links, addresses and markup stay."""

@@ -66,7 +66,7 @@ class Edit(NamedTuple):
     def overlaps(self, other: "Edit | Span") -> bool:
         """An insertion overlaps what it lies inside, and another at the same place."""
         crosses = self.start < other.end and other.start < self.end
-        return self.field == other.field and (crosses or self[:3] == other[:3])
+        return (crosses or self.end == other.end == self.start == other.start) and self.field == other.field
 
 
 class Span(NamedTuple):
@@ -139,6 +139,9 @@ class Candidate:
 
     def plus(self, *edits: Edit) -> "Candidate":
         """Add edits. Each takes the place of the present ones that it overlaps."""
+        if len(edits) == 1 and not self.edit_at(edits[0]):  # the usual case
+            place = bisect_left(self.edits, edits[0])
+            return Candidate(self.original, (*self.edits[:place], *edits, *self.edits[place:]))
         added = Candidate(self.original, tuple(sorted(edits)))
         kept = [old for old in self.edits if not added.edit_at(old)]
         return Candidate(self.original, tuple(sorted([*kept, *added.edits])))
@@ -153,8 +156,10 @@ class Candidate:
     def edit_at(self, span: Span | Edit) -> Edit | None:
         """The last edit that overlaps a span."""
         place = bisect_left(self.edits, (span.field, span.end))
-        near = reversed(self.edits[max(0, place - 1) : place + 1])
-        return next((edit for edit in near if edit.overlaps(span)), None)
+        for edit in reversed(self.edits[place and place - 1 : place + 1]):
+            if edit.overlaps(span):
+                return edit
+        return None
 
     def context(self, word: Span) -> Context:
         """The original word in its sentence, as the other edits leave it."""

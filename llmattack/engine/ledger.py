@@ -18,7 +18,7 @@ from llmattack.agent.protocol import (
 from llmattack.agent.recipe import Recipe
 from llmattack.engine.goal import Goal
 from llmattack.engine.scheduler import Task
-from llmattack.text import Candidate, Label, chunks
+from llmattack.text import Candidate, Label, Texts, chunks
 
 SCORE, CONFIRM = "score", "confirm"
 
@@ -75,20 +75,19 @@ class Ledger:
         verdicts: list[Verdict] = []
         for group in chunks(request.candidates, size):
             keys: list[int] = []
-            new: dict[int, Candidate] = {}
+            new: dict[int, tuple[Candidate, Texts]] = {}
             for candidate in group:
                 # What breaks protected text is never sent. The search hears that it changes nothing.
-                key = hash(
-                    (candidate if self._attempt.bounds.is_intact(candidate) else self._attempt.original).texts
-                )
+                intact = self._attempt.bounds.is_intact(candidate)
+                key = hash(texts := (candidate if intact else self._attempt.original).texts)
                 if key not in self._seen and key not in new:
                     if len(new) >= self._room():
                         break
-                    new[key] = candidate
+                    new[key] = candidate, texts
                 keys.append(key)
             if new:
-                predictions = yield Ask(SCORE, [each.texts for each in new.values()])
-                for (key, candidate), prediction in zip(new.items(), predictions, strict=True):
+                predictions = yield Ask(SCORE, [texts for _, texts in new.values()])
+                for (key, (candidate, _)), prediction in zip(new.items(), predictions, strict=True):
                     self._seen[key] = self._goal.verdict(prediction)
                     self._note(Trial(candidate, self._seen[key]))
                 self._sent += len(new)
@@ -102,9 +101,10 @@ class Ledger:
         def distance(miss: Trial) -> tuple[float, int]:
             return round(miss.verdict.margin, 2), -len(miss.candidate.edits)
 
-        self.tested |= trial.candidate.is_real
-        if trial.candidate.is_real and not trial.verdict.flipped:
-            self.nearest_miss = min(self.nearest_miss or trial, trial, key=distance)
+        if trial.candidate.is_real:
+            self.tested = True
+            if not trial.verdict.flipped:
+                self.nearest_miss = min(self.nearest_miss or trial, trial, key=distance)
 
     def _confirm(self, candidate: Candidate) -> Task[bool | OutOfBudgetError]:
         if self._remote and self._sent >= self._budget:

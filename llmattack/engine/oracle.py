@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import math
-import pickle
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -38,8 +37,9 @@ def _differ(one: Prediction, other: Prediction) -> bool:
 
 def digest(value: Hashable) -> bytes:
     """A short key for a text or its encoding. Thousands of long ones would fill the memory."""
-    parts = value if isinstance(value, tuple) else (value,)
-    return b"".join(hashlib.sha1(pickle.dumps(part), usedforsecurity=False).digest() for part in parts)
+    return hashlib.sha1(
+        value if isinstance(value, bytes) else ascii(value).encode(), usedforsecurity=False
+    ).digest()
 
 
 class Oracle:
