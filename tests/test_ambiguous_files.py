@@ -201,3 +201,21 @@ def test_every_label_of_the_chosen_rows_is_known(monkeypatch):
     monkeypatch.setattr("llmattack.records.data._MAX_LABELS", 1499)
     with pytest.raises(InputError, match="--label-column"):
         read("a.csv")
+
+
+@pytest.mark.parametrize(
+    "content", ["```\ntext,label\nHello,1\n```\n", "text,label\nHello,1\nBye,0\nTotal,1\n\n"]
+)
+def test_a_footer_is_not_attacked(content):
+    with pytest.raises(InputError, match="line 4, looks like a footer"):
+        read("a.csv", content)
+    assert len(read("a.csv", "text,label\nTotal,1\nTotal rubbish,0\n")) == 2
+
+
+def test_a_space_after_every_separator_is_no_part_of_the_text():
+    wanted = [("Good, I say", "1"), ("Bad", "0")]
+    assert read("a.csv", 'label, text\n1, "Good, I say"\n0, Bad\n') == wanted
+    assert (
+        read("a.csv", '1, "Good, I say"\n0, Bad\n', no_header=True, text_column=2, label_column=1) == wanted
+    )
+    assert read("a.csv", "label,text\n0, Bad\n") == [(" Bad", "0")]

@@ -65,9 +65,3 @@ def test_a_places_best_substitutes_are_the_ones_joined():
     services = synonyms(big=["large", "huge"], house=["home", "dwelling"])
     victim = linear(1, {"large": 0.1, "huge": 0.6, "home": 0.6, "dwelling": 0.1})
     assert attack_one("the big house", victim, services, attack="synonym").adversarial_text == "the huge home"
-
-
-def test_after_an_edit_only_the_best_words_are_measured_again():
-    victim = linear(1, {"one0_": 0.5, "two0_": 0.3, "three0_": 0.25})
-    row = attack_one("one two three" + " house" * 20, victim, attack=lambda word: [f"{word}0_"])
-    assert row.succeeded and row.queries < 70

@@ -13,6 +13,7 @@ TEXT_COLUMNS = ("text", "sentence", "sentence1", "premise")
 PAIR_COLUMNS = ("text_pair", "sentence2", "hypothesis")
 TITLE_ROWS = 20  # how far down the header may stand
 BY_NUMBER = "--no-header and the columns' numbers, as in --text-column 2 --label-column 1"
+_TOTALS = re.compile(r"(?:grand )?(?:totals?|sum):?(?:\t[-\d.,]+)+", re.IGNORECASE)
 _QUOTE_THEM = "put texts that hold the separator in double quotes."
 
 
@@ -174,5 +175,16 @@ def _by_number(path: Path, grid: Grid, settings: DataSettings) -> Iterator[Recor
         yield Record(place, {name: cells[number - 1] for name, number in numbers.items()})
 
 
+def _without_footer(path: Path, grid: Grid) -> Grid:
+    """A last row of totals, or the end of a Markdown block, would be attacked as a text."""
+    where, last = "", list[str]()
+    for place, cells in grid:
+        yield place, cells
+        if extent(cells):
+            where, last = place, [str(cell).strip() for cell in cells if not _blank(cell)]
+    if last == ["```"] or (last[1:] and _TOTALS.fullmatch("\t".join(last))):
+        raise InputError(f"{path}, {where}, looks like a footer ({last[0]}), not a row. Remove it.")
+
+
 def table_records(path: Path, grid: Grid, settings: DataSettings) -> Iterator[Record]:
-    return (_by_number if settings.no_header else _under_header)(path, grid, settings)
+    return (_by_number if settings.no_header else _under_header)(path, _without_footer(path, grid), settings)

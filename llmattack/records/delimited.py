@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from llmattack.errors import InputError
 from llmattack.records.columns import TITLE_ROWS, Record, extent, names_texts, table_records
@@ -24,9 +25,18 @@ csv.field_size_limit(min(sys.maxsize, 2**31 - 1))  # the text's own limit gives 
 
 
 def _csv_grid(path: Path, encoding: str, separator: str, quoted: bool) -> Iterator[tuple[str, list[str]]]:
+    # As people type them: "7, Hello, spam". Only if all the first lines do is that space no part of a text.
+    splits = [
+        cells
+        for cells in csv.reader(_first_lines(path, encoding, TITLE_ROWS), delimiter=separator)
+        if cells[1:]
+    ]
+    spaced = all(cell[:1] in ("", " ") for cells in splits for cell in cells[1:])
     with open_text(path, encoding, newline="") as file:
-        quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-        reader = csv.reader(file, delimiter=separator, quoting=quoting, strict=True)  # type: ignore[arg-type]
+        quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+        reader = csv.reader(
+            file, delimiter=separator, quoting=quoting, skipinitialspace=spaced and bool(splits), strict=True
+        )
         line = 1
         try:
             for cells in reader:
@@ -79,7 +89,7 @@ def _layout_by_rows(path: Path, settings: DataSettings, usual: str) -> tuple[str
             return usual, max(needed, widths.most_common(1)[0][0] if widths else 1)
     fitting = {}
     for separator in SEPARATORS:
-        widths = Counter(map(len, csv.reader(lines, delimiter=separator)))
+        widths = Counter(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
         for width, rows in widths.items():
             if width > 1 and 2 * rows > widths.total() and _parses(path, settings.encoding, separator, 200):
                 fitting[separator] = width
