@@ -98,8 +98,7 @@ class Context(NamedTuple):
         return self.before + self.word + self.after
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
     """The original texts and edits to them, which are in order and don't overlap."""
 
     original: Texts
@@ -108,14 +107,14 @@ class Candidate:
     @property
     def texts(self) -> Texts:
         """Spelled out on each call: a search holds hundreds of candidates of a text that may be long."""
-        return tuple(
-            self.passage(field, 0, len(text)) for field, text in zip(FIELDS, self.original, strict=False)
-        )
+        if len(self.original) == 1:
+            return (self.passage(FIELDS[0], 0, len(self.original[0])),)
+        return tuple(self.passage(field, 0, len(self.source(field))) for field in FIELDS)
 
     @property
     def is_real(self) -> bool:
         """A probe only hides a word, so a candidate with one is no attack."""
-        return all(edit.kind != PROBE for edit in self.edits)
+        return PROBE not in [edit.kind for edit in self.edits]
 
     @property
     def char_edits(self) -> int:
@@ -130,11 +129,11 @@ class Candidate:
 
     def passage(self, field: str, start: int, end: int) -> str:
         """A span of the original, with the edits that lie inside it applied."""
-        source, parts = self.source(field), []
-        for edit in self.edits:
-            if edit.field == field and start <= edit.start and edit.end <= end:
-                parts += [source[start : edit.start], edit.new]
-                start = edit.end
+        source, parts = self.source(field), list[str]()
+        for own, first, last, _, new, _ in self.edits:
+            if own == field and start <= first and last <= end:
+                parts += source[start:first], new
+                start = last
         return "".join(parts) + source[start:end]
 
     def plus(self, *edits: Edit) -> "Candidate":
@@ -226,7 +225,7 @@ def in_turn(groups: Iterable[Iterable[ItemT]]) -> Iterator[ItemT]:
 
 
 def same_class(one: Label | None, other: Label | None) -> bool:
-    return str(one).casefold() == str(other).casefold()
+    return one == other or str(one).casefold() == str(other).casefold()
 
 
 def match_case(word: str, substitute: str) -> str:

@@ -41,6 +41,8 @@ class Bounds:
 
     def permits(self, edit: Edit) -> bool:
         """An edit beside a link mustn't take away the space that ends it, or write on where it ends."""
+        if not self.kept:
+            return self.threat.side in (None, edit.field)
         glues_before = not (edit.old[:1].strip() or edit.new[:1].isspace())
         glues_after = not (edit.old[-1:].strip() or edit.new[-1:].isspace())
         return self.is_open(edit._replace(start=edit.start - glues_before, end=edit.end + glues_after))

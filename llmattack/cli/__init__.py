@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -53,5 +54,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     show_log()
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    gc.set_threshold(50_000)  # searches make millions of small tuples, and hardly any cycles
     signal.signal(signal.SIGTERM, _terminate)  # unwind, and so stop our server
     sys.exit(_exit_status(arguments))

@@ -45,6 +45,7 @@ class Ledger:
         self.success: Success | None = None
         self.nearest_miss: Trial | None = None
         self.tested = False
+        self._nearest = (math.inf, 0)
 
     @property
     def queries(self) -> int:
@@ -98,13 +99,13 @@ class Ledger:
         return verdicts or OutOfBudgetError()
 
     def _note(self, trial: Trial) -> None:
-        def distance(miss: Trial) -> tuple[float, int]:
-            return round(miss.verdict.margin, 2), -len(miss.candidate.edits)
-
-        if trial.candidate.is_real:
+        candidate, verdict = trial
+        distance = round(verdict.margin, 2), -len(candidate.edits)
+        nearer = not verdict.flipped and distance < self._nearest
+        if (nearer or not self.tested) and candidate.is_real:
             self.tested = True
-            if not trial.verdict.flipped:
-                self.nearest_miss = min(self.nearest_miss or trial, trial, key=distance)
+            if nearer:
+                self.nearest_miss, self._nearest = trial, distance
 
     def _confirm(self, candidate: Candidate) -> Task[bool | OutOfBudgetError]:
         if self._remote and self._sent >= self._budget:

@@ -54,7 +54,9 @@ class Models:
     def victim(self) -> Victim:
         if self._spec.runs_on_torch:
             log.info("Loading %s.", self._spec.name)
-        own = VictimSettings(**self._settings.model_dump(include=set(VictimSettings.model_fields)))
+        own = VictimSettings(
+            **self._settings.model_dump(include=set(VictimSettings.model_fields), exclude_unset=True)
+        )
         return self._spec.load(own, self._victim_precision)
 
     def close(self) -> None:
@@ -158,4 +160,10 @@ class Models:
         undefended, self._probed = self._probed or Oracle(self.victim), None
         oracle = Oracle(Defended(self.victim, arm.defence)) if arm.defence else undefended
         oracle.approximate = arm.recipe.search.rough and self.victim.approximates
-        return Engine(arm, oracle, undefended, helpers, at_once=2 * self._settings.batch_size)
+        return Engine(
+            arm,
+            oracle,
+            undefended,
+            helpers,
+            at_once=2 * (self.victim.batch_size or self._settings.batch_size),
+        )

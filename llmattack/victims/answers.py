@@ -54,6 +54,8 @@ class BlackBox(Victim):
         return self._head.labels
 
     def read(self, answer: Any) -> Prediction:
+        if type(answer) is list and set(map(type, answer)) == {float}:  # the usual answer, read quickly
+            return self._scores(answer)
         answer = plain(answer)
         if _is_labelled_score(answer):
             answer = [answer]

@@ -28,6 +28,8 @@ class Victim(ABC):
     provenance: dict[str, Any]
     remote = False
     """Whether each text sent costs something, so that the budget has to cap confirmations too."""
+    batch_size: int | None = None
+    """How many texts it likes in a call, if it knows better than the default."""
     approximates = False
     """Whether `predict` is faster and less exact when `exact` is false."""
     order_is_guessed = False

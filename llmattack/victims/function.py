@@ -11,6 +11,8 @@ from llmattack.text import FIELDS, Texts, chunks
 from llmattack.victims.answers import BlackBox, plain
 from llmattack.victims.base import Prediction
 
+_ESTIMATOR_BATCH = 1024
+
 
 def _class_names(function: Any) -> list[str]:
     """The names in the function's `labels`, or in the `classes_` of its scikit-learn estimator."""
@@ -55,11 +57,13 @@ class FunctionVictim(BlackBox):
             raise InputError(f"The victim {name} is not a function. Give one that takes a list of texts.")
         self.provenance = {"name": name, "revision": None}
         self._function = function
-        self._batch_size = settings.batch_size
+        # A scikit-learn pipeline takes as long to check a call's input as to read a hundred texts.
+        roomy = hasattr(target, "get_params") and "batch_size" not in settings.model_fields_set
+        self.batch_size: int = _ESTIMATOR_BATCH if roomy else settings.batch_size
         super().__init__(settings, _class_names(function))
 
     def predict(self, encoded: Sequence[Texts], exact: bool) -> list[Prediction | Exception]:
-        batches = chunks(encoded, self._batch_size)
+        batches = chunks(encoded, self.batch_size)
         return [answer for batch in batches for answer in isolating(self._call, list(batch))]
 
     def _call(self, batch: Sequence[Texts]) -> list[Prediction]:

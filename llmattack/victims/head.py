@@ -16,6 +16,10 @@ def _log(probability: float) -> float:
     return math.log(max(probability, _SMALLEST))
 
 
+def _shown(values: Sequence[float]) -> list[float]:
+    return [round(value, 3) for value in values[:5]]
+
+
 def _log_odds(probability: float) -> float:
     return _log(probability) - _log(1 - probability)
 
@@ -64,14 +68,15 @@ class Head:
 
     def from_probabilities(self, values: Sequence[float]) -> Prediction:
         self._check(values)
-        shown = [round(value, 3) for value in values[:5]]
-        if not all(-1e-6 <= value <= 1 + 1e-6 for value in values):
-            raise ModelError(f"The victim's scores {shown} are no probabilities. Apply a softmax or sigmoid.")
+        if min(values) < -1e-6 or max(values) > 1 + 1e-6:
+            raise ModelError(
+                f"The victim's scores {_shown(values)} are no probabilities. Apply a softmax or sigmoid."
+            )
         if self._sigmoid is not None:
             return self._from_odds(_log_odds(values[self._sigmoid]))
         if abs(sum(values) - 1) > _SUM_TOLERANCE:
             raise ModelError(
-                f"The victim's probabilities {shown} don't add up to 1. "
+                f"The victim's probabilities {_shown(values)} don't add up to 1. "
                 "If its labels are independent, choose one with --multi-label."
             )
         return self._decide(tuple(map(_log, values)))

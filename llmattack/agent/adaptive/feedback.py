@@ -1,11 +1,12 @@
 """What one row's search has learnt from the victim, and its cheapest flip."""
 
+from bisect import insort
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
 
 from llmattack.agent.families import Family
-from llmattack.agent.protocol import Attempt, Confirm, Steps, Trial, Verdict, trials
+from llmattack.agent.protocol import Attempt, Confirm, Score, Steps, Trial, Verdict, trials
 from llmattack.agent.recipe import Recipe
 from llmattack.text import Candidate, Edit, Span, in_turn
 
@@ -77,17 +78,26 @@ class Feedback:
         """Trials of all the candidates, in one batch."""
         while new := {each.edits: each for each in candidates if each.edits not in self._known}:
             for trial in (yield from trials(list(new.values()))):
-                self._known[trial.candidate.edits] = trial.verdict
-                if trial.verdict.flipped and self.attempt.bounds.allows(trial.candidate):
-                    self._flips.append((self.recipe.cost(trial.candidate), trial))
-                    self._flips.sort(key=lambda flip: flip[0])
+                self._learn(trial)
         return [Trial(each, self._known[each.edits]) for each in candidates]
+
+    def measure_one(self, candidate: Candidate) -> Steps[Trial]:
+        if (verdict := self._known.get(candidate.edits)) is not None:
+            return Trial(candidate, verdict)
+        (verdict,) = yield Score([candidate])
+        return self._learn(Trial(candidate, verdict))
+
+    def _learn(self, trial: Trial) -> Trial:
+        self._known[trial.candidate.edits] = trial.verdict
+        if trial.verdict.flipped and self.attempt.bounds.allows(trial.candidate):
+            insort(self._flips, (self.recipe.cost(trial.candidate), trial), key=lambda flip: flip[0])
+        return trial
 
     def until_flip(self, candidates: Iterable[Candidate]) -> Steps[list[Trial]]:
         """Trials of the candidates in order, up to the first that flips."""
         found: list[Trial] = []
         for candidate in candidates:
-            found += yield from self.measure([candidate])
+            found.append((yield from self.measure_one(candidate)))
             if found[-1].verdict.flipped:
                 break
         return found

@@ -70,7 +70,7 @@ class Leads:
         for edits in options:
             if self._done:
                 return
-            (trial,) = yield from self._feedback.measure([self.base.candidate.plus(*edits)])
+            trial = yield from self._feedback.measure_one(self.base.candidate.plus(*edits))
             gain = margin(self.base) - margin(trial)
             if lead.base is not self.base.candidate:
                 lead.tried.clear()

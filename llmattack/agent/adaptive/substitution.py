@@ -38,10 +38,16 @@ def substitute(feedback: Feedback, family: Family, count: int, current: Trial) -
         found = yield from _alone(feedback, family, place)
         if found and found[-1].verdict.flipped:
             return (yield from restore(feedback, found[-1])) if found[-1].candidate.edits[1:] else found[-1]
-        if found:
-            alone.append(sorted(found, key=margin)[:_EACH_PLACE])
+        # Within a longer place, edits of different spans may be joined too.
+        rivals: dict[object, list[Trial]] = {}
+        for trial in sorted(found, key=margin):
+            spans = [edit[:3] for edit in trial.candidate.edits] * family.wants_words
+            rivals.setdefault(tuple(spans), []).append(trial)
+        alone += (each[:_EACH_PLACE] for each in rivals.values())
 
     for options in sorted(alone, key=lambda options: margin(options[0])):
+        if family.wants_words and feedback.has_scores and margin(options[0]) >= attempt.verdict.margin:
+            break
         joined = [current.candidate.plus(*option.candidate.edits) for option in options]
         found = yield from feedback.until_flip((yield from recipe.allowed(attempt, joined)))
         if found and found[-1].verdict.flipped:

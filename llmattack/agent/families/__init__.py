@@ -42,7 +42,7 @@ class Family:
     """How often a costly one may be asked about a place, each time with the nearest miss so far."""
     most_places = 1000
     wants_words = False
-    """Whether it reads the attempt's `weights` of the words in a place."""
+    """Whether its places are longer than its edits. It then reads the `weights` of their words."""
     services: tuple[Loader, ...] = ()
     roles: tuple[Role[Any], ...] = ()
     resources: tuple[str, ...] = ()

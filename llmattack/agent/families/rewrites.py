@@ -25,7 +25,7 @@ _STYLES_A_ROUND = 3
 _LONGEST = 25  # words. A small model drops details from more, so a longer sentence is split at its clauses.
 _SHORTEST = 2
 _NAMED_WORDS = 2  # a small model can't avoid more
-_PARTS = 3  # of one rewording that are tried alone
+_PARTS = 4  # of one rewording that are tried alone
 
 _CLAUSE_END = regex.compile(r"[,;:]\s|\s[-–—]+\s")
 _AROUND = regex.compile(
