@@ -153,3 +153,7 @@ def test_victims_are_an_axis_and_the_worse_one_is_named(data):
         llmattack.run(data, victim, attack="homoglyph", out=name)
     assert llmattack.compare("old", "new")["pairs"] == both.comparison["pairs"]
     assert rows_in("new") == rows_in(both.runs[1].folder)
+
+
+def test_an_audit_warns_of_labels_that_are_the_wrong_way_round(audit):
+    assert "below chance" in audit("--attack", "typo", "--labels", "1,0").err

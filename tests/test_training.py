@@ -148,3 +148,13 @@ def test_variants_that_tokenise_alike_cost_one_forward_pass(cli, bilstm_file):
         "run", "--attack", "hg1", "--text", "some news today", "--victim", "BiLSTM-512.pth", "--json"
     ).json
     assert summary["texts_sent"] < summary["mean_queries"] / 2
+
+
+def test_a_hardened_victim_is_harder_to_fool(cli):
+    data = write_rows("train.csv", map(review, range(120)))
+    rates = []
+    for name, flags in {"plain": (), "hard": ("--harden",)}.items():
+        assert cli("train", "--data", data, *QUICK, *flags, "--out", name, "--json").json["held_out"]["accuracy"] == 1
+        attack = ("--attack", "typo", "--max-edits", 1, "--limit", 18, "--json")
+        rates.append(cli("run", "--data", data, "--victim", name, *attack).json["success_rate"])
+    assert rates[1] < rates[0]

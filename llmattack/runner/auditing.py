@@ -22,6 +22,7 @@ from llmattack.records.functions import joined_parts
 from llmattack.records.settings import RunSettings
 from llmattack.runner.arm_runs import ArmRuns
 from llmattack.runner.arms import plan_arms
+from llmattack.runner.cautions import caution
 from llmattack.runner.result import Result, Watcher, with_junit
 from llmattack.runner.running import Command, open_rows
 from llmattack.text import chunks, same_class
@@ -113,6 +114,7 @@ def _audit(settings: RunSettings, watcher: Watcher) -> Audit:
                 own = [plan for plan in arms.plans if plan.arm.defence.name == worst["defence"]]
                 checks += arms.judge(f"the worst case behind {worst['defence']}", worst, own)
             runs = arms.summed_up()
+        caution(runs[0], alone=False)
         write_json(command.folder / figures.AUDIT, found)
         write_audit(command.folder / figures.MARKDOWN, found, checks)
         for run in runs:

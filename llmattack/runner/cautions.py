@@ -11,7 +11,8 @@ log = logging.getLogger(__name__)
 _ROWS_TO_JUDGE = 10  # on fewer, a sound victim often has one class or low accuracy
 
 
-def caution(run: Run) -> None:
+def caution(run: Run, *, alone: bool = True) -> None:
+    """Of an arm that isn't `alone`, but one of an audit's cells, only what concerns the rows and the victim."""
     summary, settings = run.summary, run.manifest["settings"]
     accuracy, attacked = summary["undefended_accuracy"], summary["attacked"]
     classes = len(run.manifest["models"]["victim"]["labels"]) or 2
@@ -23,7 +24,7 @@ def caution(run: Run) -> None:
         )
     if summary["unlabelled"]:
         log.warning("%d row(s) have no label, and were skipped.", summary["unlabelled"])
-    if summary["untested"]:
+    if alone and summary["untested"]:
         log.warning(
             "%d of the %d attacked rows are untested: no edited text of them was sent.",
             summary["untested"],
