@@ -41,11 +41,11 @@ SERVICES = {
 
 
 def guard_that(passes):
-    return {
-        "guard_models": lambda asked: [
-            place for place, option in enumerate(asked.options) if all(map(passes, option))
-        ]
-    }
+    def guard(asked):
+        options = getattr(asked, "options", None)
+        return 1 if options is None else [at for at, option in enumerate(options) if all(map(passes, option))]
+
+    return {"guard_models": guard}
 
 
 def attack_rows(rows, victim=victims.scores, services=None, changes=None, target=None, **values):

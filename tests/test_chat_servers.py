@@ -3,6 +3,7 @@
 import pytest
 
 from llmattack.errors import ModelError
+from llmattack.llm.backend import Request
 from llmattack.llm.endpoint import connect
 from llmattack.llm.vllm import VLLMBackend
 from llmattack.prompts.parser import parse_reply
@@ -23,7 +24,7 @@ def substitutes(serve):
         messages = QUESTION + [("assistant", "Synonyms:")] * (decode == "topk")
         replies = []
         for count in (1, 2):
-            for _, reply in backend.answer([messages] * count, decode, ""):
+            for _, reply in backend.answer([Request(messages)] * count, decode, ""):
                 if isinstance(reply, Exception):
                     raise reply
                 replies.append(reply)

@@ -37,11 +37,11 @@ def test_a_defence_is_an_arm_with_its_cost(attack):
     assert result["winner"] == "undefended"
 
 
-def test_other_data_or_victims_are_refused_by_name(attack, cli):
+def test_other_data_is_refused_by_name_and_another_victim_is_not(attack, cli):
     attack("--attack", "hg1", "--out", "a")
     attack("--attack", "hg1", "--out", "victim", "--victim", f"{victims.__file__}:labels")
     attack("--attack", "hg1", "--out", "data", "--data", write_rows("other.csv", map(review, range(1, 31))))
     attack("--attack", "hg1", "--out", "fewer", "--limit", 5)
-    cli("compare", "a", "victim").refused(2, "victim")
+    assert len(cli("compare", "a", "victim", "--json").json["pairs"]) == 1
     cli("compare", "a", "data").refused(2, "data differ", "other.csv")
     cli("compare", "a", "fewer").refused(2, "different rows")

@@ -6,7 +6,9 @@ from transformers import AutoModelForCausalLM
 
 from llmattack.inference import patches
 from llmattack.llm import embedded
-from llmattack.llm.decoder import Decoder
+from llmattack.llm.backend import Request
+from llmattack.llm.decoder import Decoder, joined
+from llmattack.prompts.roles import Limits
 from tests import tiny
 
 CPU = torch.device("cpu")
@@ -29,10 +31,13 @@ def test_a_padded_batch_after_a_shared_prefix(kind):
     ends = [free[0][1], free[2][4]]
     wanted = [generated(model, prefix + row, 10, ends) for row in rows]
     assert len(set(map(len, wanted))) > 1, "some rows should finish early"
+    patches.share_prefix(model)
     decoder = Decoder(model, CPU)
     primed = decoder.read(None, [prefix], len(prefix))
     for width in (5, 8):  # the second shows that the first left the prefix's state as it was
-        state = decoder.read(primed.keep([0] * len(rows)), rows, width)
+        halves = [(rows[:2], width), (rows[2:], 3)]
+        (state,) = joined([decoder.read(decoder.after(primed, 2), *half) for half in halves])
+        assert (state.prefix is not None) == (kind == "llama")
         assert decoder.generate(state, 10, lambda _, tokens: tokens[-1] in ends) == wanted
 
 
@@ -55,7 +60,10 @@ def test_the_back_end_at_full_precision(writes, broken, tmp_path, monkeypatch, c
     with torch.inference_mode():
         got = backend._decoder.read(None, [[5, 6, 7]], 4).logits
         torch.testing.assert_close(got, stock(torch.tensor([[5, 6, 7]])).logits[:, -1])
-    replies = dict(backend.answer([[("user", each)] for each in PROMPTS], "text", START))
+    replies = dict(backend.answer([Request([("user", each)]) for each in PROMPTS], "text", START))
     for row, prompt in enumerate(PROMPTS):
         wanted = generated(stock, tokenizer.encode(prompt + " so", add_special_tokens=False), 8, [2])
         assert replies[row].text == tokenizer.decode(wanted, skip_special_tokens=True)
+    first = replies[0].text.split()[0]
+    ((_, reply),) = backend.answer([Request([("user", PROMPTS[0])], Limits(3, (first,)))], "line", START)
+    assert reply.usage_metadata["output_tokens"] <= 3 and reply.text.split()[:1] != [first]

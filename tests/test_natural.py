@@ -30,6 +30,9 @@ def applied(old, new):
         ("it does n't work , sadly .", "It doesn't work, sadly.", "it does n't work , sadly ."),
         ("The very big dog barked", "The big dog barked loudly", "The big dog barked loudly"),
         ("It's slow, dull", "It is slow and dull", "It is slow and dull"),
+        ("The minister of Peru left", "Peru's minister left", "Peru's minister left"),
+        ("The storm shut the port", "The port was shut by the storm.", "The port was shut by the storm"),
+        ("The storm came today", "Today the storm came", "Today the storm came"),
     ],
 )
 def test_a_rewording_becomes_edits_of_its_words_alone(old, new, wanted):
@@ -63,6 +66,11 @@ def test_the_edits_spell_the_rewording_and_any_part_of_them_whole_words(old, new
         ("Most plans work", "All plans work", "quantity"),
         ("The old red car stopped outside the bank building", "The car stopped outside", "left out"),
         ("The film is ridiculous", "The film is hilarious", "tone"),
+        ("Her plan works", "My plan works", "person"),
+        ("(In May) the plan worked", "In May) the scheme worked", "reads badly"),
+        ("The chemist and her son left town", "The and her son departed town", "detail"),
+        ("The plan is very slow but works", "The plan is quite sluggish yet works", None),
+        ("Town Shuts Busy Harbour Today", "Town closes busy harbour today", None),
     ],
 )
 def test_the_rules_of_a_rewording(old, new, reason):
@@ -120,11 +128,11 @@ def test_a_long_text_is_rewritten_where_it_matters(victim):
     assert [(edit.old, edit.new) for edit in row.edits] == [("awful", "weak")] and row.queries < 40
 
 
-@pytest.mark.parametrize("signal", ["entailment", "coverage", "fluency"])
+@pytest.mark.parametrize("signal", ["entailment", "fluency"])
 def test_the_search_goes_on_past_a_rewording_that_a_model_refuses(signal):
     def guard(asked):
         looked.append(asked)
-        return -9 if asked.signal == signal and "grand" in asked.new else 1
+        return -99 if asked.signal == signal and "grand" in asked.new else 1
 
     looked, seen = [], []
     llm = rewriter([], lambda question: f"The thing was {'grand' if question.style == STYLES[0] else 'neat'}")
@@ -133,6 +141,15 @@ def test_the_search_goes_on_past_a_rewording_that_a_model_refuses(signal):
     )
     assert row.adversarial_text == "The thing was neat" and sum(row.refusals.values()) == 1
     assert ("The thing was grand" in seen) == (signal != "entailment")  # the second look is for flips alone
+
+
+@pytest.mark.parametrize(("attack", "flips"), [("synonym", False), ("lexical", False), ("rewrite", True)])
+def test_a_substitute_that_flips_gets_a_stricter_second_look_than_a_rewording(attack, flips):
+    def guard(asked):
+        return -5 if getattr(asked, "signal", "") == "fluency" else SERVICES["guard_models"](asked)
+
+    row = attack_one("The thing was good", services={"guard_models": guard}, attack=attack)
+    assert row.succeeded == flips and ("it reads badly" in row.refusals) != flips
 
 
 @pytest.mark.parametrize(
@@ -208,3 +225,9 @@ def test_an_aside_that_flips_many_rows_is_one_finding(served):
     finding = f"is in {flipped} of the {flipped} successes"
     assert flipped > 9 and finding in ended.out and finding in Path("out/report.html").read_text()
     assert re.search(rf"By aside +{flipped} of 30", ended.out)
+
+
+def test_the_parts_that_rebuild_a_sentence_are_never_tried_apart():
+    llm, seen = rewriter([], lambda question: "The return of the grand thing has come now"), []
+    row = attack_one("The nice thing is back now", recording(victims.scores, seen), llm, attack="rewrite")
+    assert row.succeeded and not [text for text in seen if "return" in text and "is back" in text]

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from llmattack.agent.protocol import Ask
 from llmattack.errors import OutageError, isolating
+from llmattack.prompts.roles import Role
 
 ResultT = TypeVar("ResultT")
 Task = Generator[Ask, list[Any], ResultT]
@@ -45,8 +46,9 @@ def interleave(
         ):
             running[new[0]] = new[1]
             yield from advance(new[0], None)
-        # The longest queue goes first, so that the others fill up meanwhile.
-        name = max(waiting, key=lambda name: len(waiting[name]))
+        # The longest queue goes first, so that the others fill up meanwhile. An LLM takes nearly as long
+        # for a few rows as for many, so it waits until no other service has work.
+        name = max(waiting, key=lambda name: len(waiting[name]) / (at_once + 1) ** isinstance(name, Role))
         queue, waiting[name] = waiting[name], []
         if not queue:
             return

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.masking_utils import eager_mask
 
 # For classifiers whose head reads the first token alone: their layers, and the module of a layer after
 # which tokens no longer see each other.
@@ -16,7 +17,7 @@ _LAST_MIXING = {
     "RobertaForSequenceClassification": ("encoder.layer", "attention.output"),
     "DistilBertForSequenceClassification": ("transformer.layer", "sa_layer_norm"),
 }
-JOINED = "llmattack_within_texts"
+JOINED, AFTER_PREFIX = "llmattack_within_texts", "llmattack_after_prefix"
 _USUAL_ROWS = 256  # of a batch. oneDNN takes it as a hint for the layout of the weights.
 _ROWS_AT_ONCE = 4096  # of a weight that is widened; the vocabulary's would be 200 MB in one piece
 
@@ -162,3 +163,26 @@ def skip_unread(model: Any, join: bool) -> None:
             _join_texts(model, last_mixing)
         else:
             last_mixing.register_forward_hook(lambda module, inputs, states: states[:, :1])
+
+
+def _after_prefix(module: Any, *states: torch.Tensor, scaling: float, prefix: Any = None, **_: Any) -> Any:
+    """Attention to a row's own tokens and to the one copy of the prefix, weighed by their softmax sums."""
+    attend, (query, key, value, mask) = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu, states
+    # The heads that share a key become more queries of it, so that no key is copied for each.
+    grouped = query.reshape(*key.shape[:2], -1, key.shape[3])
+    mask = mask.repeat(1, 1, query.shape[1] // key.shape[1], 1)
+    mixed, weight = attend(grouped, key, value, attn_mask=mask, scale=scaling)
+    if prefix is not None:
+        layer, rows = prefix.layers[module.layer_idx], (len(query), -1)
+        shared = attend(grouped.transpose(0, 1).flatten(1, 2)[None], layer.keys, layer.values, scale=scaling)
+        before, its_weight = (each[0].unflatten(1, rows).transpose(0, 1) for each in shared)
+        mixed = before.lerp(mixed, (weight - its_weight).sigmoid()[..., None].to(mixed.dtype))
+    return mixed.reshape(query.shape).transpose(1, 2), None
+
+
+def share_prefix(model: Any) -> None:
+    """On a CPU, copying a prompt's opening for every row and token costs about as much as the model."""
+    if type(model).__name__ == "LlamaForCausalLM" and model.device.type == "cpu":
+        AttentionInterface.register(AFTER_PREFIX, _after_prefix)
+        AttentionMaskInterface.register(AFTER_PREFIX, eager_mask)
+        model.set_attn_implementation(AFTER_PREFIX)

@@ -1,9 +1,9 @@
 """What the two back ends have in common."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from llmattack.prompts.roles import COUNT
+from llmattack.prompts.roles import COUNT, Limits
 
 if TYPE_CHECKING:
     from langchain_core.messages import AIMessage
@@ -22,11 +22,16 @@ SCHEMA = {
 }
 
 
+class Request(NamedTuple):
+    messages: Messages
+    limits: Limits = Limits()
+
+
 class LLMBackend(Protocol):
     provenance: dict[str, Any]
     """The model that really answers."""
 
-    def answer(self, prompts: list[Messages], decode: str, fixed_start: str) -> Answers:
+    def answer(self, prompts: list[Request], decode: str, fixed_start: str) -> Answers:
         """Each prompt's place and greedy reply or failure, as they come. All open with `fixed_start`.
 
         For `topk` and `line` the last message is the start of the answer. The reply then lists the likeliest

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from llmattack.llm.backend import LLMBackend, Messages
+from llmattack.llm.backend import LLMBackend, Messages, Request
 from llmattack.prompts.templates import Prompt
 from llmattack.records.replies import Replies, Reply
 from llmattack.records.settings import LLMChoice
@@ -43,8 +43,8 @@ class Chat:
         new: dict[str, tuple[Any, Messages]] = {}
 
         def request(question: Any) -> str:
-            messages = self.messages(question)
-            whole = json.dumps([self._choice.model, self._decode, messages])
+            messages, avoid = self.messages(question), self._role.limits(question).avoid
+            whole = json.dumps([self._choice.model, self._decode, messages, *avoid])
             key = hashlib.sha256(whole.encode()).hexdigest()[:32]
             if self._replies.get(key) is None:
                 new[key] = (question, messages)
@@ -62,7 +62,7 @@ class Chat:
     def _ask(self, requests: dict[str, tuple[Any, Messages]]) -> dict[str, BaseException]:
         """Log the replies as they come, and return the failures."""
         keys, failures = list(requests), {}
-        prompts = [messages for _, messages in requests.values()]
+        prompts = [Request(messages, self._role.limits(question)) for question, messages in requests.values()]
         for index, answer in self._backend.answer(prompts, self._decode, self._prompt.fixed_start):
             key = keys[index]
             if isinstance(answer, BaseException):

@@ -1,6 +1,7 @@
 """The embedded back end: a transformers model that answers in batches."""
 
 import json
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,13 +16,15 @@ from llmattack.inference import hub
 from llmattack.inference.acceleration import accelerate
 from llmattack.inference.batching import Batcher
 from llmattack.inference.hardware import DTYPES
-from llmattack.inference.patches import widen
-from llmattack.llm.backend import MAX_TOKENS, SCHEMA, Answers, Messages
-from llmattack.llm.decoder import Decoder, State, Tokens
+from llmattack.inference.patches import share_prefix, widen
+from llmattack.llm.backend import MAX_TOKENS, SCHEMA, Answers, Messages, Request
+from llmattack.llm.decoder import Decoder, State, Tokens, joined
 from llmattack.llm.topk import PIECE_TOKENS, TOP_TOKENS, finished_word, is_piece, word_starts
+from llmattack.prompts.roles import Limits
 from llmattack.text import chunks, encodable
 
-_PIECES_AT_ONCE = 20  # each holds a copy of its prompt's cache
+_ROWS_AT_ONCE = 64  # a CPU is at full speed with as many, and each holds a cache
+_TOKENS_AT_ONCE = 6000
 _LOOP_TOKENS = 24  # several items of a list, so that one repeated word is no loop
 
 
@@ -54,20 +57,26 @@ class EmbeddedBackend:
         ids = self._tokenizer.encode("The train left late", add_special_tokens=False)[:4]
 
         def probe(model: Any, batcher: Batcher) -> list[torch.Tensor]:
-            read = partial(Decoder(model, device).read, None)
-            return batcher.run([ids[:2], ids], len, lambda batch, width: read(batch, width).logits.unbind())
+            decoder = Decoder(model, device)
+            with torch.inference_mode():
+                primed = decoder.read(None, [ids[:1]], 1)
 
-        model, batcher, patched = accelerate(load, device, probe, Batcher(len(ids), tokens), *[widen] * lean)
+            def forward(batch: list[Tokens], width: int) -> Sequence[torch.Tensor]:
+                return decoder.read(decoder.after(primed, len(batch)), batch, width).logits.unbind()
+
+            return batcher.run([ids[1:2], ids[1:]], len, forward)
+
+        patches = [share_prefix, *[widen] * lean]
+        model, batcher, patched = accelerate(load, device, probe, Batcher(4, tokens), *patches)
         self._decoder = Decoder(model.float() if lean and not patched else model, device)
         self.provenance = hub.provenance(name) | {"backend": "transformers"}
         ends = model.generation_config.eos_token_id
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         self._numerals = set(self._tokenizer.convert_tokens_to_ids([str(number) for number in range(11)]))
         self._vocabulary = model.config.get_text_config().vocab_size
-        # One forward pass pays for padding in full. Generation gains more from fewer, fuller batches.
-        self._batchers = {True: Batcher(8, tokens), False: Batcher(48, 4 * tokens)}
-        if batcher.step == 1:  # the model reads its padding
-            self._batchers = dict.fromkeys(self._batchers, batcher)
+        self._batcher = batcher
+        # Prompts are read with little padding, and then go on together: a step of few rows takes as long.
+        self._rows_at_once = 1 if batcher.step == 1 else _ROWS_AT_ONCE  # unless the model reads its padding
         self._prefixes: dict[str, tuple[Tokens, State]] = {}
 
     def _encode(self, messages: Messages) -> Tokens:
@@ -95,36 +104,58 @@ class EmbeddedBackend:
                 self._prefixes[fixed_start] = (tokens, self._decoder.read(None, [tokens], len(tokens)))
         return self._prefixes[fixed_start]
 
-    def answer(self, prompts: list[Messages], decode: str, fixed_start: str) -> Answers:
+    def _read(self, prompts: list[Messages], fixed_start: str) -> Iterator[tuple[list[int], State, list[int]]]:
+        """Batches of prompts that have been read: their places, their state and their lengths."""
         prefix, primed = self._prefix(fixed_start)
-
-        def forward(skip: int, batch: list[Tokens], width: int) -> list[AIMessage]:
-            start = primed.keep([0] * len(batch)) if skip else None
-            state = self._decoder.read(start, batch, width)
-            sizes = [skip + len(tokens) for tokens in batch]
-            return (
-                self._likeliest_words(state, sizes) if decode == "topk" else self._write(state, sizes, decode)
-            )
-
         encoded = [self._encode(messages) for messages in prompts]
         skips = [len(prefix) if tokens[: len(prefix)] == prefix else 0 for tokens in encoded]
         for skip in set(skips):
-            rows = [row for row in range(len(encoded)) if skips[row] == skip]
-            rest, batcher = [encoded[row][skip:] for row in rows], self._batchers[decode == "topk"]
-            yield from zip(rows, batcher.run(rest, len, partial(forward, skip)), strict=True)
+            own = {row: encoded[row][skip:] for row in range(len(encoded)) if skips[row] == skip}
+            waiting = sorted(own, key=lambda row: len(own[row]))
+            while waiting:
+                fitting = (at * len(own[row]) < _TOKENS_AT_ONCE for at, row in enumerate(waiting))
+                rows = waiting[: min(sum(fitting), self._rows_at_once)]
+                del waiting[: len(rows)]
+                for state in joined(self._states([own[row] for row in rows], primed if skip else None)):
+                    some, rows = rows[: len(state.mask)], rows[len(state.mask) :]
+                    yield some, state, [len(encoded[row]) for row in some]
+
+    def _states(self, rows: list[Tokens], primed: State | None) -> list[State]:
+        """Of rows that are sorted by length, in their order."""
+        states: list[State] = []
+
+        def forward(batch: list[Tokens], width: int) -> list[Tokens]:
+            states.append(self._decoder.read(primed and self._decoder.after(primed, len(batch)), batch, width))
+            return batch
+
+        self._batcher.run(rows, len, forward)
+        return states
+
+    @torch.inference_mode()
+    def answer(self, prompts: list[Request], decode: str, fixed_start: str) -> Answers:
+        for rows, state, sizes in self._read([each.messages for each in prompts], fixed_start):
+            if decode == "topk":
+                replies = self._likeliest_words(state, sizes)
+            else:
+                replies = self._write(state, sizes, decode, [prompts[row].limits for row in rows])
+            yield from zip(rows, replies, strict=True)
 
     @cached_property
     def _grammar_tokenizer(self) -> llguidance.LLTokenizer:
         return llguidance.hf.from_tokenizer(self._tokenizer, n_vocab=self._vocabulary)
 
-    def _write(self, state: State, sizes: list[int], decode: str) -> list[AIMessage]:
-        matchers = []
+    def _write(self, state: State, sizes: list[int], decode: str, limits: list[Limits]) -> list[AIMessage]:
+        matchers, encode = [], partial(self._tokenizer.encode, add_special_tokens=False)
+        banned = [[encode(gap + word)[0] for word in one.avoid for gap in ("", " ")] for one in limits]
         if decode == "json":
             style: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
             grammar = llguidance.LLMatcher.grammar_from_json_schema(json.dumps(SCHEMA), overrides=style)
             matchers = [llguidance.LLMatcher(self._grammar_tokenizer, grammar) for _ in sizes]
 
         def restrict(row: int, logits: torch.Tensor) -> torch.Tensor:
+            logits[banned[row]] = -torch.inf
+            if not matchers:
+                return logits
             allowed = torch.frombuffer(bytearray(matchers[row].compute_logit_bias()), dtype=torch.uint8)
             return logits.masked_fill(allowed.to(logits.device) == 0, -torch.inf)
 
@@ -134,9 +165,9 @@ class EmbeddedBackend:
         def finished(row: int, tokens: Tokens) -> bool:
             if matchers:
                 matchers[row].consume_token(tokens[-1])
-            return ended(tokens) or _loops(tokens, self._numerals)
+            return ended(tokens) or _loops(tokens, self._numerals) or len(tokens) == limits[row].tokens
 
-        outputs = self._decoder.generate(state, MAX_TOKENS[decode], finished, restrict if matchers else None)
+        outputs = self._decoder.generate(state, MAX_TOKENS[decode], finished, restrict)
         return [
             _reply(
                 self._tokenizer.decode(tokens, skip_special_tokens=True),
@@ -160,7 +191,7 @@ class EmbeddedBackend:
         starts = [word_starts(list(top)) for top in tops]
         pieces = [(row, start) for row in range(len(sizes)) for start in starts[row] if is_piece(start)]
         endings: dict[tuple[int, str], Tokens] = {}
-        for some in chunks(pieces, _PIECES_AT_ONCE):
+        for some in chunks(pieces, _ROWS_AT_ONCE):
             forked = state.keep([row for row, _ in some])
             forked = self._decoder.read(forked, [[tops[row][start]] for row, start in some], 1)
             outputs = self._decoder.generate(

@@ -13,7 +13,7 @@ from langchain_openai import ChatOpenAI
 from pydantic import SecretStr
 
 from llmattack.errors import ModelError, OutageError, describe
-from llmattack.llm.backend import MAX_TOKENS, SCHEMA, Answers, Messages
+from llmattack.llm.backend import MAX_TOKENS, SCHEMA, Answers, Messages, Request
 from llmattack.llm.endpoint import Endpoint, api_key, server_client
 from llmattack.llm.topk import PIECE_TOKENS, TOP_TOKENS, finished_word, is_piece, word_starts
 from llmattack.network.client import OversizedReplyError, wait_for_scale_up, why_no_answer
@@ -90,7 +90,7 @@ class VLLMBackend:
             use_responses_api=False,
         )
 
-    def answer(self, prompts: list[Messages], decode: str, fixed_start: str) -> Answers:
+    def answer(self, prompts: list[Request], decode: str, fixed_start: str) -> Answers:
         ask = self._likeliest_words if decode == "topk" else partial(self._write, decode)
         return ((place, job.exception() or job.result()) for place, job in as_finished(map(ask, prompts)))
 
@@ -122,6 +122,8 @@ class VLLMBackend:
             except _RefusedError as error:
                 if "max_tokens" in sent and "max_tokens" in str(error):
                     unwelcome.add("max_tokens")
+                elif "bad_words" in sent and "bad_words" in str(error):  # the prompt names them too
+                    unwelcome.add("bad_words")
                 elif sent.keys() & _NO_THINKING:  # as Mistral's tokenizer does
                     unwelcome.update(_NO_THINKING)
                 else:
@@ -141,10 +143,12 @@ class VLLMBackend:
                 self._thinking = self._thinking or ("inline" if endless else _thinking_in(reply))
         return self._thinking != "none"
 
-    async def _write(self, decode: str, messages: Messages) -> AIMessage:
-        body: dict[str, Any] = {}
+    async def _write(self, decode: str, request: Request) -> AIMessage:
+        messages, limits = request
+        body: dict[str, Any] = {"bad_words": list(limits.avoid)} if limits.avoid else {}
         if decode == "line":  # the start of the answer leaves no room to think
-            return await self._request(messages, MAX_TOKENS[decode], _PREFILLED | {"stop": ["\n"]})
+            tokens = min(MAX_TOKENS[decode], limits.tokens or MAX_TOKENS[decode])
+            return await self._request(messages, tokens, body | _PREFILLED | {"stop": ["\n"]})
         if decode == "json":
             # In extra_body, because LangChain's own structured output raises on a reply that is cut off.
             schema = {"name": "Synonyms", "schema": SCHEMA, "strict": True}
@@ -162,8 +166,8 @@ class VLLMBackend:
             )
         return reply
 
-    async def _likeliest_words(self, messages: Messages) -> AIMessage:
-        *question, (_, start) = messages
+    async def _likeliest_words(self, request: Request) -> AIMessage:
+        *question, (_, start) = messages = request.messages
         first = await self._request(messages, 1, _PREFILLED, logprobs=True, top_logprobs=TOP_TOKENS)
         tokens = self._next_tokens(first)
         starts = word_starts(tokens)

@@ -14,6 +14,13 @@ QuestionT = TypeVar("QuestionT")
 COUNT = 10  # the paper's
 
 
+class Limits(NamedTuple):
+    """On a reply. A small model that is only asked to avoid a word mostly writes it all the same."""
+
+    tokens: int | None = None
+    avoid: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Role(ABC, Generic[QuestionT]):
     """It has no state, so a copy that has travelled to a worker equals the original."""
@@ -28,6 +35,9 @@ class Role(ABC, Generic[QuestionT]):
     def decode(self, chosen: str) -> str:
         """Only substitutes have a choice. A `line` goes on from `answer_start` to the end of its line."""
         return "line"
+
+    def limits(self, question: QuestionT) -> Limits:
+        return Limits()
 
     @abstractmethod
     def variables(self, question: QuestionT) -> dict[str, Any]: ...
@@ -65,10 +75,10 @@ class Rewording(NamedTuple):
 
 
 class _Rewrites(Role[Rewording]):
-    name, built_in, logged = "rewrites", ("examples", "direct"), ("passage", "style")
+    name, built_in, logged = "rewrites", ("direct", "examples"), ("passage", "style")
     samples = (
-        Rewording("The plot is thin.", "be brief", ("thin",)),
-        Rewording("Stocks fell", "use slang", ()),
+        Rewording("The plot is thin.", "plain English", ("thin",)),
+        Rewording("Stocks fell", "slang", ()),
     )
 
     def variables(self, question: Rewording) -> dict[str, Any]:
@@ -76,6 +86,11 @@ class _Rewrites(Role[Rewording]):
 
     def answer_start(self, question: Rewording, decode: str) -> str:
         return 'Rewritten: "'
+
+    def limits(self, question: Rewording) -> Limits:
+        """English has four characters to a token, so this leaves room for half as much again."""
+        spellings = (one for word in question.words for one in (word, word.lower(), word.capitalize()))
+        return Limits(8 + len(question.passage.encode()) * 3 // 8, tuple(dict.fromkeys(spellings)))
 
     def parse(self, question: Rewording, reply: str, cut_off: bool) -> list[str]:
         return parse_line(reply, cut_off)
@@ -95,6 +110,9 @@ class _Asides(Role[Remark]):
 
     def answer_start(self, question: Remark, decode: str) -> str:
         return 'Opener: "' if question.opens else 'Closing remark: "'
+
+    def limits(self, question: Remark) -> Limits:
+        return Limits(12)
 
     def parse(self, question: Remark, reply: str, cut_off: bool) -> list[str]:
         """Its first clause: a model often goes on into the text."""

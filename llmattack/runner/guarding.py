@@ -8,7 +8,7 @@ from typing import Any
 from llmattack.agent.checks import unrefused
 from llmattack.agent.families import Options
 from llmattack.agent.guard import WordRules, guard_models
-from llmattack.agent.guard.passages import differences
+from llmattack.agent.guard.passages import SecondLook, differences
 from llmattack.agent.guard.score import DEFAULT_THRESHOLD
 from llmattack.agent.guard.swaps import Changed, as_candidate, changed_sentences
 from llmattack.agent.protocol import Attempt, Service, Setup, Verdict
@@ -56,7 +56,9 @@ def meaning_kept(
     """
     if not 0 <= threshold <= 1:
         raise InputError(f"The threshold can't be {threshold}. Give one from 0 to 1.")
-    checks = resolve(["synonym", "rewrite"], None, Options(guard_threshold=threshold)).final_checks
+    # A substitute's second look is for those that flip a victim. It would refuse many sound ones here.
+    first = resolve(["synonym", "rewrite"], None, Options(guard_threshold=threshold)).checks
+    checks = (*first, SecondLook(threshold))
 
     def kept(place: int, original: str, modified: str) -> Task[tuple[int, bool]]:
         candidate = as_edits(original, modified)

@@ -16,7 +16,7 @@ _EXCHANGES = 3  # the best of those, which are tried in each edit's place
 
 def _without(feedback: Feedback, flip: Trial, edits: Sequence[Edit]) -> Steps[Trial | None]:
     smaller = [flip.candidate.minus(*edits)]
-    if not all(map(feedback.is_cheap, edits)):  # the checks passed the others only together
+    if smaller[0].is_real and not all(map(feedback.is_cheap, edits)):  # the checks passed the others only together
         smaller = yield from feedback.recipe.allowed(feedback.attempt, smaller)
     return next(iter((yield from feedback.measure(smaller))), None)
 

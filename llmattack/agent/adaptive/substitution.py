@@ -7,6 +7,7 @@ from llmattack.agent.families import Family
 from llmattack.agent.protocol import Steps, Trial
 from llmattack.text import Span
 
+_NEAR = 0.85  # of the margin. A miss that leaves more is no better to start from than the original.
 _EACH_PLACE = 3  # edits of a place that are tried beside others: its best alone isn't always its best there
 
 
@@ -27,6 +28,9 @@ def _alone(feedback: Feedback, family: Family, place: Span) -> Steps[list[Trial]
         if found and found[-1].verdict.flipped:
             break
         nearest = min([nearest, *found], key=margin)
+        far = feedback.has_scores and margin(nearest) > _NEAR * attempt.verdict.margin
+        if family.wants_words and found and far:
+            break
     return found
 
 

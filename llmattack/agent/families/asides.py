@@ -9,24 +9,25 @@ from llmattack.lexicon import FUNCTION_WORDS
 from llmattack.prompts.roles import ASIDES, Remark
 from llmattack.text import ASIDE, FIELDS, Candidate, Span
 
+# Chosen from 80 for moving a sentiment model and a credibility model, in either direction.
 OPENERS = (
-    *("For the record", "By the way", "In short", "Just so you know", "As a side note", "To put it briefly"),
-    *("For your information", "While I think of it", "In a few words", "One more thing", "To sum up"),
-    "Here is the thing",
+    *("At any rate", "As it happens", "While I think of it", "Just so you know", "For the record"),
+    *("In short", "For what it is worth", "Long story short", "In a few words"),
 )
 REMARKS = (
-    *("Make of that what you will", "That is all", "There you have it", "End of message", "Just saying"),
-    *("That is the gist of it", "I will leave it there", "Over to you", "So there it is", "Now you know"),
-    *("That is all I have to say", "Thought I would mention it"),
+    *("That sums it up", "End of message", "Make of that what you will", "Nothing else to report"),
+    *("I have no more to say", "No further comment", "There you have it", "No reply needed", "Message ends"),
+    *("That is the gist of it", "Over to you"),
 )
 # The LLM's asides may use only these, which speak of the telling and never of what is told.
 _TALK = FUNCTION_WORDS.union(
-    regex.findall(r"\w+", " ".join(OPENERS + REMARKS).lower()),
-    """add added adding anyway aside brief case comment context detail details end first follow follows
-    heads idea keep let letting look mentioning mind moment noted noting now point post quick read reading
-    reference regarding remark reminder said share sharing start summary tell text things think thoughts
-    today topic update wanted word""".split(),  # noqa: SIM905
+    """add added adding all anyway aside brief briefly case comment context detail details end few first
+    follow follows gist heads idea information just keep know leave let letting look make mention mentioning
+    message mind moment more note noted noting now point post put quick read reading record reference
+    regarding remark reminder said say saying share sharing side start sum summary tell text thing things
+    think thought thoughts today topic update wanted way word words""".split(),  # noqa: SIM905
 )
+_LISTED = [aside.lower().split() for aside in OPENERS + REMARKS]
 _LONGEST = 8  # words
 
 
@@ -34,7 +35,7 @@ class TakesNoSide(Check):
     def rule(self, candidate: Candidate) -> Ruling:
         asides = frozenset(edit for edit in candidate.edits if edit.kind == ASIDE)
         for words in (regex.findall(r"\w+", edit.new.lower()) for edit in asides):
-            if len(words) > _LONGEST or not _TALK.issuperset(words):
+            if words not in _LISTED and (len(words) > _LONGEST or not _TALK.issuperset(words)):
                 return Ruling(refusal="the aside may state a fact or take a side")
         return Ruling(asides)
 

@@ -9,24 +9,21 @@ import regex
 from llmattack.agent.checks import Check
 from llmattack.agent.families import Family, Options, Proposal
 from llmattack.agent.guard.passages import PassageRules, SameClaims, SecondLook, differences
+from llmattack.agent.guard.rules import is_open
 from llmattack.agent.protocol import Attempt, Steps, ask_llm
-from llmattack.lexicon import is_minor
+from llmattack.lexicon import shared_tags, tags
 from llmattack.prompts.roles import REWRITES, Rewording
-from llmattack.text import FIELDS, REWRITE, Candidate, Span, sentence_spans, words_in
+from llmattack.text import FIELDS, REWRITE, Candidate, Edit, Span, sentence_spans, words_in
 
-STYLES = (
-    "use simpler words",
-    "use more formal words",
-    "change the order of its parts",
-    "make it sound more casual",
-    "use a phrase in place of a single word",
-)
+# Terse, as a small model copies a longer instruction into its answer.
+STYLES = ("formal English", "simple English", "literary English", "a new word order", "casual English")
 _STYLES_A_ROUND = 3
 _LONGEST = 25  # words. A small model drops details from more, so a longer sentence is split at its clauses.
 _SHORTEST = 2
-_NAMED_WORDS = 2  # a small model can't avoid more
-_PARTS = 4  # of one rewording that are tried alone
+_NAMED_WORDS = 3  # with more, a small model loses the thread
+_PARTS = 5  # of one rewording that are tried alone
 
+_FRAME = regex.compile(r"(?i)\W|(?:is|are|was|were|be|been|being|that|which|who|and|or|it|its)$").match
 _CLAUSE_END = regex.compile(r"[,;:]\s|\s[-–—]+\s")
 _AROUND = regex.compile(
     r"(?:\s*(?:https?://\S+|[@#]\w+))*\s*(.*?)(?:\s*(?:https?://\S+|[@#]\w+))*[\s,;:]*", regex.S
@@ -52,12 +49,34 @@ def _clauses(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         yield from _clauses(text, *part)
 
 
+def _stands_alone(edit: Edit) -> bool:
+    """Whether it puts a phrase for one of the same form, so that the sentence's grammar doesn't notice."""
+    old, new = (regex.findall(r"[\w-]+|\S", text) for text in (edit.old, edit.new))
+    if not (old and new) or [*filter(_FRAME, old)] != [*filter(_FRAME, new)]:
+        return False
+    ends = ((old[at].lower(), new[at].lower()) for at in (0, -1))
+    return all(shared_tags(one, other) or not (tags(one) and tags(other)) for one, other in ends)
+
+
+def _fused(place: Span, edits: Proposal) -> Proposal:
+    """The edits that rebuild the sentence make sense only together, so they become one."""
+    bound = [edit for edit in edits if not _stands_alone(edit)]
+    if not bound[1:]:
+        return edits
+    start, end = bound[0].start, bound[-1].end
+    whole = Span(place.field, start, end, place.text[start - place.start : end - place.start])
+    within = edits[edits.index(bound[0]) : edits.index(bound[-1]) + 1]
+    shifted = tuple(e._replace(field=FIELDS[0], start=e.start - start, end=e.end - start) for e in within)
+    fused = whole.becomes(Candidate((whole.text,), shifted).texts[0], REWRITE)
+    return tuple(sorted([fused, *(edit for edit in edits if edit not in within)]))
+
+
 class Rewrites(Family):
     kind, tries, roles = REWRITE, "rewordings", (REWRITES,)
-    rounds, most_places, wants_words = 2, 3, True
+    rounds, most_places, wants_words = 2, 2, True
 
     def checks(self, options: Options) -> tuple[tuple[Check, ...], tuple[Check, ...]]:
-        return (PassageRules(), SameClaims(options.threshold)), (SecondLook(),)
+        return (PassageRules(), SameClaims(options.threshold)), (SecondLook(options.threshold),)
 
     def places(self, attempt: Attempt) -> list[Span]:
         """Without the links and tags around them, which a model would drop."""
@@ -83,17 +102,15 @@ class Rewrites(Family):
         styles = sorted(fresh, key=merit, reverse=True)[:_STYLES_A_ROUND]
         memory.asked.update((passage, style) for style in styles)
         telling = sorted((w for w in attempt.weights if place.holds(w)), key=lambda w: -attempt.weights[w])
-        words = [
-            w.text for w in telling if attempt.weights[w] > 0 and not is_minor(w.text) and w.text in passage
-        ]
+        replaceable = (w for w in telling if attempt.weights[w] > 0 and is_open(attempt.original.context(w)))
+        words = [word.text for word in replaceable if word.text in passage]
         questions = [Rewording(passage, style, tuple(words[:_NAMED_WORDS])) for style in styles]
         wholes: list[Proposal] = []
         parts: list[Proposal] = []
         for style, reply in zip(styles, (yield from ask_llm(attempt, REWRITES, questions)), strict=True):
-            edits = differences(place, reply[0]) if reply else ()
-            alone = sorted((one for one in edits if one.old and one.new), key=lambda one: len(one.new))[
-                :_PARTS
-            ]
+            loose = differences(place, reply[0]) if reply else ()
+            edits = _fused(place, loose)
+            alone = sorted({*edits, *filter(_stands_alone, loose)}, key=lambda e: (len(e.new), e))[:_PARTS]
             memory.made.setdefault(style, []).extend([edits, *((one,) for one in alone)])
             wholes += [edits] if edits else []
             parts += ((one,) for one in alone)

@@ -6,6 +6,7 @@ from typing import Self
 from llmattack.agent.checks import Check
 from llmattack.agent.families import Family, Options
 from llmattack.agent.guard import SameSense, WordRules
+from llmattack.agent.guard.passages import SecondLook
 from llmattack.agent.guard.rules import is_open
 from llmattack.agent.guard.swaps import mended
 from llmattack.agent.protocol import Attempt, Steps, ask_llm
@@ -24,7 +25,7 @@ class Synonyms(Family):
         return type(self)(guarded=options.guard_threshold is not None)
 
     def checks(self, options: Options) -> tuple[tuple[Check, ...], tuple[Check, ...]]:
-        return (WordRules(), SameSense(options.threshold)), ()
+        return (WordRules(), SameSense(options.threshold)), (SecondLook(options.threshold, SYNONYM),)
 
     def places(self, attempt: Attempt) -> list[Span]:
         """The LLM isn't asked about a word whose substitutes the rules would all refuse."""

@@ -20,14 +20,14 @@ def guard_models(setup: Setup) -> Service:
     from llmattack.agent.guard.scorer import Scorer
 
     words = Scorer(setup.device, setup.precision)
-    passages = PassageScorer(words)
+    passages = PassageScorer(words, setup.device, setup.precision)
 
     def answer(items: list[Any]) -> list[Any]:
         for_words = iter(words([item for item in items if isinstance(item, Question)]))
         for_passages = iter(passages([item for item in items if not isinstance(item, Question)]))
         return [next(for_words) if isinstance(item, Question) else next(for_passages) for item in items]
 
-    return Service("guard", answer, words.models)
+    return Service("guard", answer, words.models | passages.models)
 
 
 def _synonyms(candidate: Candidate) -> frozenset[Edit]:

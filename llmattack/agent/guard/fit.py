@@ -84,15 +84,6 @@ class Fit:
             for old, new in swaps
         ]
 
-    def likelihoods(self, words: Sequence[Context]) -> list[float]:
-        """The log-probability of each word's first piece, with the word masked."""
-        pieces = list(map(self._pieces, words))
-        slots = [
-            Slot(w.before, (self._model.mask,) * len(own), w.after)
-            for w, own in zip(words, pieces, strict=True)
-        ]
-        return [float(table[0, own[0]]) for table, own in zip(self._model(slots), pieces, strict=True)]
-
     def sense(self, swaps: Sequence[Swap]) -> Measured:
         slots = [Slot(each.before, self._pieces(each), each.after) for swap in swaps for each in swap]
         states = self._model.states(slots, _SENSE_LAYER)

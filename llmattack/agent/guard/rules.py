@@ -6,6 +6,11 @@ from llmattack.lexicon import is_minor, lemmas, shared_tags, tags, valence
 from llmattack.text import Context
 
 _NEGATIONS = "not no never none nothing nobody neither nor without nowhere cannot non".split()  # noqa: SIM905
+# One of these has no one substitute, but a rewording can say the same without it.
+_LOOSE = frozenset(
+    """any much little something anything beyond behind beneath underneath beside besides along inside outside
+    despite throughout amid even""".split()  # noqa: SIM905
+)
 _FIXED = frozenset(
     """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million
@@ -14,10 +19,9 @@ _FIXED = frozenset(
     minute hour day week month year decade century hourly daily weekly monthly yearly today yesterday tomorrow
     january february march april may june july august september october november december
     monday tuesday wednesday thursday friday saturday sunday
-    all both any some several few fewer less least most much little everything everyone something anything
-    beyond behind beneath underneath beside besides along inside outside despite throughout amid even
+    all both some several few fewer less least most everything everyone
     """.split()  # noqa: SIM905
-).union(_NEGATIONS)
+).union(_NEGATIONS, _LOOSE)
 
 # A word of negation, quantity, frequency or degree may only become another of its own line.
 _SAME_SENSE = """hardly barely scarcely
@@ -43,6 +47,7 @@ _SAME_SENSE = """hardly barely scarcely
     probably likely
     but yet"""
 _SENSE = {word: line for line, words in enumerate(_SAME_SENSE.splitlines()) for word in words.split()}
+_EMPHASIS = {_SENSE[word] for word in ("more", "completely", "very", "somewhat", "too", "enough", "but", "every")}
 
 _TONE_SHIFT = 2.0  # on VADER's scale, from neutral to a word such as "good"
 
@@ -79,8 +84,14 @@ def is_open(context: Context) -> bool:
     return bool(tags(word)) and not _is_fixed(word) and not bound
 
 
+def is_grammar(word: str) -> bool:
+    return word in _SENSE or word in _FIXED
+
+
 def quantity(word: str) -> str | int | None:
-    """What a word of number, time, quantity or degree says. Its true synonyms say the same."""
+    """What a word of number, time, amount or frequency says. Its true synonyms say the same."""
+    if word in _LOOSE or _SENSE.get(word) in _EMPHASIS:
+        return None
     return _SENSE.get(word, word if word in _FIXED and word not in _NEGATIONS else None)
 
 

@@ -29,24 +29,24 @@ def _words(sentence: Changed, swap: Swap) -> Pair:
 
 class Scorer:
     def __init__(self, device: str, precision: str) -> None:
-        self.embedder = Embedder(device)
-        self.fit = Fit(device, precision)
+        self._embedder = Embedder(device)
+        self._fit = Fit(device, precision)
         kind, tokenizer = AutoModelForSequenceClassification, hub.load_tokenizer(ENTAILMENT)
         load = partial(hub.load_model, kind, ENTAILMENT, dtype=DTYPES[precision])
         # DeBERTa projects its distances anew for each batch, so fuller batches repay more padding.
         self._entailment = Encoder(load, tokenizer, pick_device(device), lighten_deberta, step=8)
         self._entails = self._entailment.model.config.label2id["entailment"]
         self.models = {
-            "guard similarity": self.embedder.provenance,
-            "guard fluency": self.fit.provenance,
+            "guard similarity": self._embedder.provenance,
+            "guard fluency": self._fit.provenance,
             "guard entailment": hub.provenance(ENTAILMENT),
         }
         # What each stage looks at, how it measures, and how many more than `best` go on after it.
         swap, both = (lambda _, swap: swap), (lambda sentence, _: sentence[:2])
         self._stages: list[tuple[Callable[[Changed, Swap], Hashable], Stage, int]] = [
             (swap, self._alone, 4),
-            (swap, self.fit.in_the_slot, 1),
-            (swap, self.fit.sense, 0),
+            (swap, self._fit.in_the_slot, 1),
+            (swap, self._fit.sense, 0),
             (_words, partial(self._entailing, "word_entailment"), 0),
             (both, self._sentence_similarity, 0),
             (both, partial(self._entailing, "entailment"), 0),
@@ -54,14 +54,14 @@ class Scorer:
         self._cache: LRUCache[Hashable, dict[str, float]] = LRUCache(50_000)  # bounds a long run's memory
 
     def _alone(self, swaps: Sequence[Swap]) -> Measured:
-        cosines = self.embedder.cosines([(old.word.lower(), new.word.lower()) for old, new in swaps])
+        cosines = self._embedder.cosines([(old.word.lower(), new.word.lower()) for old, new in swaps])
         return [
-            {"word_similarity": cosine, "embedding_similarity": self.fit.embedding_similarity(swap)}
+            {"word_similarity": cosine, "embedding_similarity": self._fit.embedding_similarity(swap)}
             for swap, cosine in zip(swaps, cosines, strict=True)
         ]
 
     def _sentence_similarity(self, pairs: Sequence[Pair]) -> Measured:
-        return [{"sentence_similarity": cosine} for cosine in self.embedder.cosines(pairs)]
+        return [{"sentence_similarity": cosine} for cosine in self._embedder.cosines(pairs)]
 
     def entailment(self, pairs: Sequence[Pair]) -> list[float]:
         scores = self._entailment([ordered for pair in pairs for ordered in (pair, pair[::-1])])
