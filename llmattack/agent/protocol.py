@@ -60,6 +60,10 @@ class OutOfBudgetError(Exception):
     """Raised inside a search at a request that it can't afford. It may still confirm what it has found."""
 
 
+class GaveUpError(Exception):
+    """Raised by a search that has found nothing, and has left out what a thorough one would try."""
+
+
 Steps = Generator[Score | Confirm | Ask, Any, ResultT]
 
 
@@ -73,6 +77,10 @@ class Attempt:
     rng: random.Random
     reach: tuple[int, ...] | None = None
     bounds: Bounds = field(default_factory=Bounds)
+    thorough: bool = True
+    """Whether the search has to go on where it sees little hope."""
+    reading: Callable[[Sequence[str]], Sequence[Hashable]] | None = None
+    """What the victim reads of each word, where that is known."""
     usage: Counter[str] = field(default_factory=Counter)
     refusals: Counter[str] = field(default_factory=Counter)
     memory: dict[Hashable, Any] = field(default_factory=dict)

@@ -57,11 +57,18 @@ class Recipe:
         """None for a probe."""
         return next((family for family in self.families if family.kind == edit.kind), None)
 
-    def cost(self, candidate: Candidate) -> tuple[int, int]:
-        """A result without the later families beats any that needs one. Then the edits' costs count."""
+    def rank(self, family: Family) -> int:
+        """Its place in the order of preference. Cheap families that stand together share one."""
+        at = self.families.index(family)
+        while at and family.cheap and self.families[at - 1].cheap:
+            at -= 1
+        return at
+
+    def cost(self, candidate: Candidate) -> tuple[int, int, int]:
+        """A result without the later ranks beats any that needs one. Then the edits count, then the order."""
         made = [(family, edit) for edit in candidate.edits if (family := self.family_of(edit))]
         latest = max((self.families.index(family) for family, _ in made), default=0)
-        return latest, sum(family.cost(edit) for family, edit in made)
+        return self.rank(self.families[latest]), sum(family.cost(edit) for family, edit in made), latest
 
     def _capped(self, attempt: Attempt, candidates: Sequence[Candidate]) -> list[Candidate]:
         allowed = filter(attempt.bounds.allows, candidates)

@@ -26,6 +26,8 @@ class Arm:
     select: str
     trim: bool
     threat: Threat
+    thorough: bool = True
+    """Otherwise its search may give up on a row. No verdict on a victim rests on such an arm."""
     target: Label | None = None
     """The victim's class for --to, which is known once the victim has answered."""
     last_resort: bool = False

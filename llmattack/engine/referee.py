@@ -5,13 +5,13 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from llmattack.agent.protocol import Ask, Attempt, OutOfBudgetError, Verdict
+from llmattack.agent.protocol import Ask, Attempt, GaveUpError, OutOfBudgetError, Verdict
 from llmattack.engine.arm import Arm
 from llmattack.engine.goal import Goal
 from llmattack.engine.ledger import Ledger
 from llmattack.engine.scheduler import Task
 from llmattack.errors import describe
-from llmattack.records.rows import OUT_OF_BUDGET, UNLABELLED, Row, Status
+from llmattack.records.rows import GAVE_UP, OUT_OF_BUDGET, UNLABELLED, Row, Status
 from llmattack.text import HOMOGLYPH, Candidate, Example, Label, same_class
 from llmattack.victims.base import Victim
 
@@ -80,13 +80,18 @@ def referee(job: Job, arm: Arm, victim: Victim) -> Task[Row]:
             return ended("skipped", "another attack flipped the row")
 
         rng = random.Random(f"{arm.seed}:{example.id}")
-        attempt = Attempt(Candidate(texts), verdict, arm.budget, rng, reach, arm.threat.on(texts), usage)
+        bounds = arm.threat.on(texts)
+        attempt = Attempt(
+            Candidate(texts), verdict, arm.budget, rng, reach, bounds, arm.thorough, victim.reading, usage
+        )
         ledger = Ledger(attempt, arm.recipe, goal, victim.remote, sent)
         try:
             yield from ledger.serve(arm.recipe.search.run(attempt, arm.recipe))
             reason = "no candidate flipped the victim" if ledger.tested else "the attack had no edit to try"
         except OutOfBudgetError:
             reason = OUT_OF_BUDGET
+        except GaveUpError:
+            reason = GAVE_UP
     except Exception as error:
         return ended("error", describe(error))
 

@@ -47,6 +47,7 @@ _LINES: dict[str, Callable[[Figures], str]] = {
     "Succeeded": lambda arm: f"{arm['succeeded']:,}",
     "Untested": _if_any("untested"),
     "Out of budget": _if_any("out_of_budget"),
+    "Given up on (--budget 1000 goes on)": _if_any("gave_up"),
     "Skipped": lambda arm: f"{arm['skipped']:,}",
     "Skipped for want of a label": _if_any("unlabelled"),
     "Errors": lambda arm: f"{arm['errors']:,}",

@@ -21,7 +21,7 @@ Probe = Callable[[Any, Batcher], Sequence[torch.Tensor]]
 # and by a few of the format's rounding steps in 16.
 _LEAST_TOLERANCE = 1e-4
 _ROUNDING_STEPS = 10
-_JOINED_TOKENS = 768  # enough to keep a CPU at full speed, with states that stay small
+_JOINED_TOKENS = 3072  # enough to keep a CPU at full speed, with states that stay small
 
 
 class Accelerated(NamedTuple):

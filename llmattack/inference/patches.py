@@ -1,6 +1,7 @@
 """Our changes to the internals of torch's and transformers' models. Only `accelerate` applies them."""
 
 import copy
+from collections import Counter
 from itertools import accumulate
 from typing import Any
 
@@ -125,9 +126,14 @@ def lighten_deberta(model: Any) -> None:
 
 def _within_texts(module: Any, *states: torch.Tensor, scaling: float, lengths: list[int], **_: Any) -> Any:
     """Attention in which each of the joined texts sees itself alone. The fourth state is an unused mask."""
-    texts = zip(*(each.split(lengths, dim=2) for each in states[:3]), strict=True)
-    mixed = [scaled_dot_product_attention(q, k, v, scale=scaling).transpose(1, 2) for q, k, v in texts]
-    return torch.cat(mixed, dim=1), None
+    alike = Counter(lengths)  # they come sorted, so the texts of one length lie together and share a call
+    groups = (each[0].split([size * count for size, count in alike.items()], dim=1) for each in states[:3])
+    mixed = []
+    for size, *group in zip(alike, *groups, strict=True):
+        query, key, value = (each.unflatten(1, (-1, size)).transpose(0, 1) for each in group)
+        attended = scaled_dot_product_attention(query, key, value, scale=scaling)
+        mixed.append(attended.transpose(1, 2).flatten(0, 1))
+    return torch.cat(mixed)[None], None
 
 
 def _join_texts(model: Any, last_mixing: nn.Module) -> None:

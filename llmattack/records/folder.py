@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from llmattack.errors import InputError
 from llmattack.records.files import append_line, read_json, read_versioned, replacing, whole_lines, write_json
 from llmattack.records.manifest import Manifest
-from llmattack.records.rows import Row
+from llmattack.records.rows import GAVE_UP, Row
 from llmattack.records.summary import Summary, summarise
 from llmattack.text import words_of
 
@@ -198,19 +198,19 @@ class IdSet:
         return self._flags.count(1)
 
 
-def done_ids(folder: Path) -> IdSet:
+def done_ids(folder: Path, thorough: bool) -> IdSet:
     """The rows that a resumed run needn't do again."""
     done = IdSet()
     for row in rows_as_written(Run(folder)):
-        if row.status != "error":
+        if row.status != "error" and not (thorough and row.reason == GAVE_UP):
             done.add(row.id)
     return done
 
 
 class RunWriter:
-    """Adds rows to a folder whose lock is held. Opening it drops a torn last line and the error rows."""
+    """Adds rows to a folder whose lock is held. Opening it drops all lines but those of the `done` rows."""
 
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, done: IdSet) -> None:
         self._folder = folder
         self._earlier = read_totals(folder)
         self._saved_at = 0.0
@@ -219,7 +219,7 @@ class RunWriter:
         write_json(folder / MANIFEST, {"format": FORMAT, **manifest})
         with replacing(folder / RESULTS) as file:
             for _, line in whole_lines(folder / RESULTS):
-                if json.loads(line)["status"] != "error":
+                if json.loads(line)["id"] in done:
                     file.write(line.decode())
 
     def add(self, row: Row) -> None:

@@ -12,6 +12,7 @@ from llmattack.text import Candidate, Edit, Label, Texts
 Status = Literal["succeeded", "failed", "skipped", "error"]
 
 OUT_OF_BUDGET = "the budget ran out"
+GAVE_UP = "the search gave up, as the row looked hopeless"
 UNLABELLED = "the row has no label"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, cast
 
 from llmattack.records.manifest import Manifest, class_name
-from llmattack.records.rows import OUT_OF_BUDGET, UNLABELLED, Row
+from llmattack.records.rows import GAVE_UP, OUT_OF_BUDGET, UNLABELLED, Row
 from llmattack.statistics import wilson
 from llmattack.text import ASIDE, Edit, same_class
 
@@ -30,6 +30,7 @@ class Summary(TypedDict):
     failed: int
     untested: int
     out_of_budget: int
+    gave_up: int
     skipped: int
     unlabelled: int
     errors: int
@@ -84,7 +85,7 @@ def summarise(manifest: Manifest, rows: Iterable[Row], totals: Mapping[str, floa
         if row.attacked:
             n.update(attacked=1, queries=row.queries or 0, bodega_queries=row.bodega_queries or 0)
             n.update(untested=int(not row.tested), out_of_budget=int(row.reason == OUT_OF_BUDGET))
-            n.update(row.usage)
+            n.update(row.usage, gave_up=int(row.reason == GAVE_UP))
             classes[class_name(manifest, row.predicted), row.succeeded] += 1
         if row.succeeded:
             n.update(char_edits=row.char_edits or 0, needed_lookalikes=int(bool(row.needed_lookalikes)))

@@ -117,7 +117,7 @@ class ArmRuns:
         for folder, arm in self._arms.items():
             arm, precision = replace(arm, target=target), self._precision if self._gains(arm) else "full"
             manifest = describe_arm(arm, self._settings, self._spec, self._data, precision)
-            plans.append(Plan(arm, folder, manifest, folders.done_ids(folder)))
+            plans.append(Plan(arm, folder, manifest, folders.done_ids(folder, arm.thorough)))
             check_resumable(folder, manifest, self._data, plans[-1].done)
             if plans[-1].done:
                 check_rows(Run(folder), self._data)
@@ -205,7 +205,7 @@ class ArmRuns:
             plan.manifest["models"].update(engine.models)
             check_resumable(plan.folder, plan.manifest, self._data, plan.done)
             plan.manifest["versions"] = versions_with_this(plan.folder, plan.done)
-            writer = RunWriter(plan.folder, plan.manifest)
+            writer = RunWriter(plan.folder, plan.manifest, plan.done)
             folders.record_arm(self._folder, plan.folder)
             watcher.started(plan.manifest, plan.folder, len(plan.done))
             start = time.perf_counter()

@@ -64,6 +64,7 @@ def _plan(settings: RunSettings, select: str) -> list[Arm]:
     arms = plan_arms(
         settings.model_copy(update={"attack": alone + [tuple(families)] * (len(families) > 1)}), select
     )
+    arms = [replace(arm, thorough=True) for arm in arms]
     arms = [
         replace(arm, name=f"{arm.name}_standing", last_resort=True) if "+" in arm.attack else arm
         for arm in arms

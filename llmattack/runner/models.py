@@ -160,10 +160,7 @@ class Models:
         undefended, self._probed = self._probed or Oracle(self.victim), None
         oracle = Oracle(Defended(self.victim, arm.defence)) if arm.defence else undefended
         oracle.approximate = arm.recipe.search.rough and self.victim.approximates
-        return Engine(
-            arm,
-            oracle,
-            undefended,
-            helpers,
-            at_once=2 * (self.victim.batch_size or self._settings.batch_size),
-        )
+        at_once = 2 * (self.victim.batch_size or self._settings.batch_size)
+        # The sooner the hard rows start, the fewer thin batches they leave at the end.
+        more = 4 if self._spec.runs_on_torch and not helpers else 1
+        return Engine(arm, oracle, undefended, helpers, more * at_once)

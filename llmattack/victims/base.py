@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from llmattack.errors import InputError
@@ -34,6 +34,8 @@ class Victim(ABC):
     """Whether `predict` is faster and less exact when `exact` is false."""
     order_is_guessed = False
     """Whether the victim names its classes without saying which is class 0."""
+    reading: Callable[[Sequence[str]], Sequence[Hashable]] | None = None
+    """What it reads of each word, if that is known and takes no query."""
     augmented_from: frozenset[str] = frozenset()
     """The `fingerprint`s of the rows whose attacked versions it was trained on."""
 

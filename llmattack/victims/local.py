@@ -53,6 +53,7 @@ class LocalVictim(Victim):
         self._head = _head(model.config, provenance["name"], settings)
         self._tokenizer = tokenizer
         device = pick_device(settings.device)
+        self.reading = lambda words: self.encode([(f" {word}",) for word in words])
         self._limit = token_limit(model, tokenizer)
         self._columns = list(tokenize(tokenizer, [("a",)], self._limit)[0])
         load, skip = partial(_twin, place(model, device)), partial(skip_unread, join=device.type == "cpu")

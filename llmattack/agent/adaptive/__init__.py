@@ -1,27 +1,29 @@
 """The adaptive search: rank with real edits, try the families in their order, and prune what flips."""
 
+from itertools import groupby
+
 from llmattack.agent.adaptive.climb import climb, descend
 from llmattack.agent.adaptive.feedback import Feedback
 from llmattack.agent.adaptive.pruning import prune
 from llmattack.agent.adaptive.scatter import moves_the_victim, perturb_and_restore
 from llmattack.agent.adaptive.substitution import substitute
 from llmattack.agent.families import Family
-from llmattack.agent.protocol import Attempt, OutOfBudgetError, Steps
+from llmattack.agent.protocol import Attempt, GaveUpError, OutOfBudgetError, Steps
 from llmattack.agent.recipe import Recipe, Search
 
-_FIRST_PLACES = 6  # each costs a model's call, even on the rows that a later family flips
+_FIRST_PLACES = 3  # each costs a model's call, even on the rows that a later family flips
 _MOST_PLACES = 30  # all the words that matter in a sentence, and a bound on the calls for an article
 
 
 def _in_order(feedback: Feedback, families: list[Family]) -> Steps[None]:
-    # Each family gets a short try of its own, before a flip that needs a later one counts. The last needs
+    # Each rank gets a short try of its own, before a flip that needs a later one counts. The last needs
     # none, unless all are costly: then each also builds on the nearest miss of those before it.
-    nearest = feedback.original
-    for family in families if families[1:] and not feedback.cheap else families[:-1]:
-        if not family.cheap:
-            nearest = yield from substitute(feedback, family, _FIRST_PLACES, nearest)
+    nearest, ranks = feedback.original, [list(alike) for _, alike in groupby(families, feedback.recipe.rank)]
+    for rank in ranks if ranks[1:] and not feedback.cheap else ranks[:-1]:
+        if not (family := rank[0]).cheap:
+            nearest = yield from substitute(feedback, family, _FIRST_PLACES, nearest, briefly=True)
         else:
-            with feedback.using([family]):
+            with feedback.using(rank):
                 if feedback.has_scores:
                     yield from descend(feedback, feedback.original)
                 else:
@@ -34,7 +36,10 @@ def _in_order(feedback: Feedback, families: list[Family]) -> Steps[None]:
     if feedback.cheap and feedback.has_scores:
         yield from climb(feedback, feedback.original)
     if feedback.cheap and not feedback.best:
-        yield from perturb_and_restore(feedback)
+        if feedback.has_scores and not feedback.attempt.thorough:  # it hardly ever helps a climb
+            feedback.gave_up = True
+        else:
+            yield from perturb_and_restore(feedback)
     # Cheap edits mostly erase a signal, and the others can add one. Some rows need both.
     for family in families:
         if not (family.cheap or feedback.best):
@@ -53,8 +58,12 @@ def _adaptive(attempt: Attempt, recipe: Recipe) -> Steps[None]:
         feedback.cheap = [family for family in families if family.cheap]
         # Only the cheapest flip is confirmed. If it doesn't hold, the search goes on from what it knows.
         yield from _in_order(feedback, families)
-        while feedback.best and not (yield from feedback.confirm()):
+        while feedback.best:
+            if (yield from feedback.confirm()):
+                return
             yield from _in_order(feedback, families)
+        if feedback.gave_up:
+            raise GaveUpError
     except OutOfBudgetError:
         while feedback.best and not (yield from feedback.confirm()):
             pass

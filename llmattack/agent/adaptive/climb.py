@@ -8,21 +8,20 @@ from llmattack.agent.adaptive.pruning import prune
 from llmattack.agent.protocol import Steps, Trial
 from llmattack.text import Candidate, Span
 
-# Each step spends about a dozen queries on the leads that are likeliest to stay the best.
-_REFRESHED = 4  # words that are measured again after each edit
-_REFINED = 2  # the best of them get more variants
-_VARIANTS = 4  # enough to break a word into pieces in several ways, and to make it unknown
+# A step spends about five queries, on the leads that are likeliest to stay the best.
+_REFRESHED = 3  # words that are measured again after each edit
+_VARIANTS = 3  # of the best word, from each family: the first gains 85% of what the best of all does
 _DESCENTS = 2  # into a long text's spans
-_STALE = 0.3  # when gains shrink, and the best is below this share of the margin, the order is stale
-_RERANKED = 24  # then: about all the words of a sentence
-_WIDER = 3  # and this many get more variants
+_STALE = 0.1  # when the best gain is below this share of the margin, the order is stale
+_RERANKED = 40  # then: all the words of a sentence,
+_ENOUGH = 0.15  # or until one gains this share
 _LEAST = 0.002  # a gain below this share of the margin would take hundreds of edits to flip the row
 _PROGRESS = 0.8  # the margin has to fall to this share within the search's patience
 
 
-def _refine(feedback: Feedback, leads: Leads, words: int, variants: int) -> Steps[None]:
-    for lead in leads.fresh()[:words]:
-        options = feedback.variants(lead.words[0])[:variants]
+def _refine(feedback: Feedback, leads: Leads, variants: int) -> Steps[None]:
+    for lead in leads.fresh()[: feedback.breadth]:
+        options = feedback.variants(lead.words[0])[: max(variants * feedback.breadth, len(feedback.cheap))]
         yield from leads.try_edits(lead, [[edit] for edit in options if edit not in lead.tried])
 
 
@@ -34,20 +33,18 @@ def descend(feedback: Feedback, start: Trial) -> Steps[Trial]:
     """Keep taking the best edit, until the text flips or nothing gains."""
     leads = Leads(feedback, feedback.first_variants(), start, stop=True)
     yield from leads.open()
-    last_gain = 0.0
     while True:
-        yield from leads.refresh(_REFRESHED)
+        left = margin(leads.base)
+        yield from leads.refresh(_REFRESHED * feedback.breadth)
         for _ in range(_DESCENTS):
             yield from leads.descend(above=_best_gain(leads))
-        yield from _refine(feedback, leads, _REFINED, _VARIANTS)
-        gain, left = _best_gain(leads), margin(leads.base)
-        if (gain < _STALE * left and gain <= last_gain) or gain < _LEAST * left:
-            yield from leads.refresh(_RERANKED)
+        yield from _refine(feedback, leads, _VARIANTS)
+        if _best_gain(leads) < _STALE * feedback.breadth * left:
+            yield from leads.refresh(_RERANKED, enough=_ENOUGH * feedback.breadth * left)
             yield from leads.open()
             yield from leads.descend(above=0)
-            yield from _refine(feedback, leads, _WIDER, _VARIANTS)
-        last_gain = _best_gain(leads)
-        if leads.flip or last_gain <= _LEAST * left:
+            yield from _refine(feedback, leads, _VARIANTS + 1)
+        if leads.flip or _best_gain(leads) <= _LEAST * left:
             return leads.flip or leads.base
         leads.take(leads.fresh()[0])
 
@@ -65,7 +62,6 @@ def _neighbours(feedback: Feedback, current: Candidate, word: Span) -> Iterator[
 
 def _widen(feedback: Feedback, current: Trial) -> Steps[Trial]:
     """Go round the words with every variant, for as long as the margin keeps falling fast enough."""
-    patience = feedback.patience
     mark, asked = margin(current), feedback.queries
     while True:
         before = current
@@ -74,7 +70,7 @@ def _widen(feedback: Feedback, current: Trial) -> Steps[Trial]:
             current = min([current, *found], key=lambda trial: (not trial.verdict.flipped, margin(trial)))
             if margin(current) < _PROGRESS * mark:
                 mark, asked = margin(current), feedback.queries
-            if current.verdict.flipped or feedback.queries - asked > patience:
+            if current.verdict.flipped or feedback.tires_of(feedback.queries - asked):
                 return current
         if current is before:
             return current

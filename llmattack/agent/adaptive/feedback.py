@@ -12,6 +12,8 @@ from llmattack.text import Candidate, Edit, Span, in_turn
 
 margin: Callable[[Trial], float] = attrgetter("verdict.margin")
 
+_LEAST_PATIENCE = 40  # queries: about one variant of every word of two sentences
+
 
 class Feedback:
     """Asks about no candidate twice, and notes every flip, whichever part of the search comes upon it."""
@@ -28,8 +30,10 @@ class Feedback:
         """Whether the margin can guide the search. Scores that never move are labels."""
         self.offered: dict[tuple[Family, Span, int], list[Candidate]] = {}
         """The other families' candidates for each place and round, once they have been asked for."""
+        self.gave_up = False
+        """Whether a thorough search would have tried more."""
         self._known: dict[tuple[Edit, ...], Verdict] = {(): attempt.verdict}
-        self._flips: list[tuple[tuple[int, int], Trial]] = []
+        self._flips: list[tuple[tuple[int, ...], Trial]] = []
         self._variants: dict[tuple[str, Span, str], list[Edit]] = {}
 
     @property
@@ -39,7 +43,19 @@ class Feedback:
     @property
     def patience(self) -> int:
         """How many queries may go by without progress: a tenth of the budget, so more searches wider."""
-        return max(40, (self.attempt.budget or 1000) // 10)
+        return max(_LEAST_PATIENCE, (self.attempt.budget or 1000) // 10)
+
+    @property
+    def breadth(self) -> int:
+        """With several cheap families a word has better edits to find, so looking wider pays."""
+        return min(len(self.cheap), 2)
+
+    def tires_of(self, fruitless: int) -> bool:
+        """Whether to stop after so many queries without progress."""
+        if fruitless > _LEAST_PATIENCE * self.breadth and not self.attempt.thorough:
+            self.gave_up = True
+            return True
+        return fruitless > self.patience
 
     @property
     def best(self) -> Trial | None:
@@ -47,7 +63,7 @@ class Feedback:
 
     def needs_none_after(self, family: Family) -> bool:
         """Whether there is a flip that does without the families after this one."""
-        return bool(self._flips) and self._flips[0][0][0] <= self.recipe.families.index(family)
+        return bool(self._flips) and self._flips[0][0][0] <= self.recipe.rank(family)
 
     @contextmanager
     def using(self, families: list[Family]) -> Iterator[None]:
@@ -69,7 +85,11 @@ class Feedback:
 
     def _of(self, family: Family, word: Span, spelled: str) -> list[Edit]:
         if (key := (family.kind, word, spelled)) not in self._variants:
-            edits = [word.becomes(new, family.kind) for new in family.variants(word.text, spelled)]
+            variants = family.variants(word.text, spelled)
+            if self.attempt.reading:  # of those that the victim can't tell apart, the first stands for all
+                firsts = dict(zip(self.attempt.reading(variants)[::-1], variants[::-1], strict=True))
+                variants = [new for new in variants if new in firsts.values()]
+            edits = [word.becomes(new, family.kind) for new in variants]
             edits += family.around(self.attempt.original, word) if spelled == word.text else []
             self._variants[key] = list(filter(self.attempt.bounds.permits, edits))
         return self._variants[key]

@@ -1,5 +1,6 @@
 """Which words matter, found with real edits. A long text is probed in spans, descending into the best."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -112,11 +113,13 @@ class Leads:
             lead = max(halves, key=lambda half: half.gain)
         return True
 
-    def refresh(self, count: int) -> Steps[None]:
-        """Measure the best words again on the present text."""
+    def refresh(self, count: int, enough: float = math.inf) -> Steps[None]:
+        """Measure the best words again on the present text, until one gains `enough`."""
         for lead in self.words()[:count]:
             if lead.base is not self.base.candidate:
                 yield from self.try_edits(lead, [lead.edits])
+                if lead.gain > enough:
+                    return
 
 
 def important_places(feedback: Feedback, family: Family, count: int) -> Steps[list[Span]]:

@@ -8,9 +8,10 @@ from llmattack.lexicon import is_minor
 from llmattack.text import Edit, chunks, in_turn
 
 _ONE_BY_ONE = 12  # with more edits than this, halving takes fewer queries
-# Doing with one edit fewer may cost about what finding the flip did.
-_RESPELLINGS = 12  # other variants of the edited words
-_NEWCOMERS = 16  # unedited words that are probed
+# Doing with one edit fewer seldom works where that leaves more than these shares of the margin.
+_WORTH_RESPELLING, _WORTH_EXCHANGING = 0.45, 0.1
+_RESPELLINGS = 6  # other variants of the edited words, for each family
+_NEWCOMERS = 8  # unedited words that are probed
 _EXCHANGES = 3  # the best of those, which are tried in each edit's place
 
 
@@ -23,6 +24,9 @@ def _without(feedback: Feedback, flip: Trial, edits: Sequence[Edit]) -> Steps[Tr
 
 def restore(feedback: Feedback, flip: Trial) -> Steps[Trial]:
     """Take edits back in halves, then quarters, down to single ones, until each one left is needed."""
+    minor = [edit for edit in flip.candidate.edits if is_minor(edit.old)]
+    if minor[2:] and (trial := (yield from _without(feedback, flip, minor))) and trial.verdict.flipped:
+        flip = trial  # function words seldom decide, so one query may take them all back
     count = len(flip.candidate.edits)
     size = 1 if count <= _ONE_BY_ONE else -(-count // 2)
     while True:
@@ -77,8 +81,10 @@ def _one_fewer(feedback: Feedback, flip: Trial) -> Steps[Trial | None]:
     if not options:
         return None
     current, dropped = min(options, key=lambda option: margin(option[0]))
-    current = yield from _respell(feedback, current, _RESPELLINGS)
-    if not current.verdict.flipped and len(current.candidate.edits) > 1:
+    whole = margin(feedback.original) * feedback.breadth
+    if margin(current) < _WORTH_RESPELLING * whole:
+        current = yield from _respell(feedback, current, _RESPELLINGS * feedback.breadth)
+    if not current.verdict.flipped and current.candidate.edits[1:] and margin(current) < _WORTH_EXCHANGING * whole:
         current = yield from _exchange(feedback, current, dropped)
         current = yield from _respell(feedback, current, _RESPELLINGS // 2)
     return current if current.verdict.flipped else None
