@@ -18,7 +18,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 docs: .venv/installed
-	$(BIN)/typer llmattack.cli.commands utils docs --name llmattack --title "Command reference" --output docs/commands.md
+	$(BIN)/python docs/commands.py > docs/commands.md
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

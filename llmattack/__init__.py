@@ -30,3 +30,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'llmattack' has no attribute {name!r}")
     return getattr(import_module("llmattack.defences" if name == "normalise" else "llmattack.api"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

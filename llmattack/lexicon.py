@@ -1,9 +1,14 @@
 """English words: the function words, and what lemminflect's dictionary knows of the others."""
 
 import re
+import unicodedata
 from functools import cache, lru_cache
 from importlib.metadata import distribution
 from pathlib import Path
+
+import regex
+
+from llmattack.text import LINKS_AND_MARKUP, UNSPACED
 
 FUNCTION_WORDS = frozenset(
     """a an the this that these those such other another same own
@@ -19,11 +24,16 @@ FUNCTION_WORDS = frozenset(
 """Words that carry the grammar. Negation, quantity and contrast carry meaning, and are not among them."""
 
 LEET = {"a": "4@", "b": "8", "e": "3", "g": "9", "i": "1!", "l": "1", "o": "0", "s": "5$", "t": "7"}
+LEET |= {"а": "@", "б": "6", "з": "3", "о": "0", "ч": "4", "α": "@", "ε": "3", "θ": "8", "ι": "1", "ο": "0"}
+_KEYBOARDS = """qwertyuiop asdfghjkl zxcvbnm йцукенгшщзхъ фывапролджэ ячсмитьбю ερτυθιοπ ασδφγηξκλ ζχψωβνμ"""
 KEYBOARD_NEIGHBOURS = {
     key: row[at + 1 : at + 2] + row[max(at - 1, 0) : at]
-    for row in ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+    for row in _KEYBOARDS.split()
     for at, key in enumerate(row)
 }
+_FEWEST_TO_TELL = 4  # words. Fewer may all be names or slang.
+_ENGLISH_SHARE = 0.55
+_ONLY_ENGLISH = frozenset("the and you your my it that this with what have not but can".split())  # noqa: SIM905
 
 
 def is_minor(word: str) -> bool:
@@ -133,3 +143,18 @@ def word_frequencies() -> dict[str, float]:
 
 def is_real_word(word: str) -> bool:
     return word.lower() in (word_frequencies() if word[1:] else ("a", "i"))
+
+
+def is_foreign(text: str) -> bool:
+    """Whether a text is plainly not English: by its letters, or by its words. Names and tags don't count."""
+    text = regex.sub(r"[@#]\w+", " ", LINKS_AND_MARKUP.sub(" ", text[:2000]))
+    letters = regex.findall(r"\p{L}", unicodedata.normalize("NFKC", text))
+    other = len(regex.findall(r"\P{Latin}", "".join(letters)))
+    if other + 2 * len(UNSPACED.findall(text)) > len(letters) - other:  # such a character is half a word
+        return True
+    words = [word for word in regex.findall(r"\p{L}{2,}", text) if word.islower()]
+    known = sum(
+        is_minor(word) or (len(word) > 3 and is_real_word(word)) or bool(lemmas(word)) for word in words
+    )
+    unknown = len(words) >= _FEWEST_TO_TELL and known < _ENGLISH_SHARE * len(words)
+    return unknown and _ONLY_ENGLISH.isdisjoint(regex.findall(r"\w+", text.lower()))

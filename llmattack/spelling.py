@@ -1,4 +1,4 @@
-"""The `spelling` defence: it repairs typos, leet, accents and spacing in English, without torch."""
+"""The `spelling` defence: it repairs typos, leet, accents and spacing, without torch."""
 
 import math
 import re
@@ -8,13 +8,17 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice, pairwise, product
 
+import regex
 from symspellpy import SymSpell, Verbosity
 
-from llmattack.lexicon import KEYBOARD_NEIGHBOURS, LEET, is_real_word, word_frequencies
-from llmattack.text import LINKS_AND_MARKUP, match_case
+from llmattack.lexicon import KEYBOARD_NEIGHBOURS, LEET, is_foreign, is_real_word, word_frequencies
+from llmattack.text import LINKS_AND_MARKUP, UNSPACED, match_case
 
 _TOKEN = re.compile(r"([^\W_]+(?:[@$!'’][^\W_]+)*)")
 _SPREAD = re.compile(r"(?<![\w'’.])[^\W\d_]([ .])[^\W\d_](?:\1[^\W\d_](?![\w'’]))+")
+_PARTED = regex.compile(r"(?<=\p{Han})[ .](?=\p{Han})")
+_OTHER_ALPHABET = regex.compile(r"[^\P{L}\p{Latin}]")
+_SAMPLE = 50  # texts that show the vocabulary's language
 _NUMBER = re.compile(r"\d+(?:th|[ap]m|[gkmpx])?|1st|2nd|3rd|\d\d.*")
 _LETTERS = {sign: [letter for letter in LEET if sign in LEET[letter]] for sign in "".join(LEET.values())}
 _RARE = 2  # a word that the user's texts have more often is no slip
@@ -47,12 +51,16 @@ class Speller:
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self._own: Counter[str] = Counter()
         self._pairs: set[tuple[str, str]] = set()
+        texts = list(texts)
+        # The words of another language are known from the user's texts alone.
+        foreign = 2 * sum(map(is_foreign, texts[:_SAMPLE])) > len(texts[:_SAMPLE])
+        self._english = {} if foreign else word_frequencies()
         for text in texts:
             words = _TOKEN.findall(text.lower())
             self._own.update(words)
             self._pairs.update(pairwise(words))
         self._size, self._index = self._own.total(), SymSpell(max_dictionary_edit_distance=1)
-        for word in {*word_frequencies(), *filter(str.isalpha, self._own)}:
+        for word in {*self._english, *filter(str.isalpha, self._own)}:
             self._index.create_dictionary_entry(word, 1)
         self._is_plain = lru_cache(_REMEMBERED)(self._plain)
         self._readings = lru_cache(_REMEMBERED)(self._find_readings)
@@ -60,20 +68,30 @@ class Speller:
 
     def _likelihood(self, word: str) -> float:
         """Its share of the user's words, with a tenth of its share of English at large."""
-        share = self._own[word] / (self._size + 1) + word_frequencies().get(word, 0) / 10
+        share = self._own[word] / (self._size + 1) + self._english.get(word, 0) / 10
         return math.log(share) if share else -math.inf
 
     def _plain(self, token: str) -> bool:
         known = self._own[token] > _RARE or is_real_word(token) or not {"'", "’"}.isdisjoint(token)
-        return known or bool(_NUMBER.fullmatch(token)) or len(token) > _LONGEST
+        return (
+            known or bool(_NUMBER.fullmatch(token)) or len(token) > _LONGEST or bool(UNSPACED.search(token))
+        )
 
     def _repairs(self, token: str) -> Iterator[tuple[str, float]]:
         bare = "".join(c for c in unicodedata.normalize("NFD", token) if not unicodedata.combining(c))
-        for letters in islice(product(*(_LETTERS.get(c, c) for c in bare)), 64):
+        latin = not _OTHER_ALPHABET.search(bare)
+        meant = ([one for one in _LETTERS.get(c, "") if one.isascii() == latin] or [c] for c in bare)
+        for letters in islice(product(*meant), 64):
             yield "".join(letters), _DISGUISE
-        if token.isalpha() and token.isascii() and len(token) > 1:
-            near = self._index.lookup(token, Verbosity.ALL)
-            yield from ((found.term, _slip(token, found.term)) for found in near if found.distance)
+        if token.isalpha() and len(token) > 1:
+            for found in self._index.lookup(token, Verbosity.ALL):
+                word, slip = found.term, found.distance and _slip(token, found.term)
+                if token.isascii() and self._english:
+                    likely = word.isascii()
+                else:  # most unknown words are sound, and differ from a known one in their ending
+                    likely = slip > _SLIP or (slip == _SLIP and len(word) > 5 and token[-2:] == word[-2:])
+                if slip and likely and latin != bool(_OTHER_ALPHABET.search(word)):
+                    yield word, slip
 
     def _segment(self, letters: str) -> tuple[float, str]:
         """The likeliest way to read these as sound words with no spaces between them."""
@@ -94,7 +112,7 @@ class Speller:
                 for word, damage in self._repairs(token)
                 if word != token
             ]
-            found += [self._segmented(token)] * token.isalpha()
+            found += [self._segmented(token)] * (token.isalpha() and bool(self._english))
         return sorted((each for each in found if each[0] >= _UNSEEN), reverse=True)[:6]
 
     def _best(self, token: str, before: str, after: str) -> tuple[float, str]:
@@ -120,11 +138,13 @@ class Speller:
         initials = len(left) == len(right) == 1 and gap == "." and (after[:1] == "." or right.isupper())
         pair = left.lower(), right.lower()
         whole = pair in self._pairs or all(map(is_real_word, pair))
+        if not (self._english and (left + right).isascii()):
+            whole = whole or all(map(self._own.get, pair)) or not self._own["".join(pair)]
         return gap in (" ", ".", "-") and (left + right).isalpha() and not (initials or whole)
 
     def _repair(self, text: str) -> str:
         """The likeliest reading of the whole, in which each token stands alone or joins the next."""
-        parts = _TOKEN.split(_SPREAD.sub(self._gathered, text))
+        parts = _TOKEN.split(_SPREAD.sub(self._gathered, _PARTED.sub("", text)))
         tokens, gaps = parts[1::2], parts[2::2]
         words = ["", *map(str.lower, tokens), "", ""]
         # For each token: the score from there to the end, what to write, and how many tokens that takes.

@@ -39,6 +39,11 @@ LINKS_AND_MARKUP = regex.compile(
     regex.VERBOSE | regex.IGNORECASE,
 )
 _BOUNDARY = regex.compile(r"\b", regex.WORD | regex.V1)  # Unicode's word boundaries (UAX 29)
+_GRAPHEME = regex.compile(r"\X")
+UNSPACED = regex.compile(
+    r"[\p{Han}\p{Hiragana}\p{Katakana}[\p{L}&&\p{Line_Break=Complex_Context}]]", regex.V1
+)
+"""A letter of a script that puts no spaces between its words."""
 _WORDLIKE = regex.compile(r"[\p{L}\p{N}]")
 _KEYCAP = "\u20e3"  # turns the digit before it into an emoji
 _CONTEXT_CHARS = 250  # more than most sentences have, and a bound on what a model reads
@@ -168,10 +173,18 @@ class Candidate(NamedTuple):
 
 
 def words_in(text: str, field: str = FIELDS[0]) -> Iterator[Span]:
-    for start, end in pairwise(match.start() for match in _BOUNDARY.finditer(text)):
+    """In a script without spaces, each character with its marks is a word."""
+    cuts = [match.start() for match in _BOUNDARY.finditer(text)]
+    if not text.isascii():
+        cuts = sorted({0, *(found.end() for found in _GRAPHEME.finditer(text))}.intersection(cuts))
+    for start, end in pairwise(cuts):
         piece = text[start:end]
         if _WORDLIKE.search(piece) and _KEYCAP not in piece:
             yield Span(field, start, end, piece)
+
+
+def graphemes(word: str) -> list[str]:
+    return list(word) if word.isascii() else _GRAPHEME.findall(word)
 
 
 def words_of(texts: Iterable[str]) -> list[Span]:

@@ -53,15 +53,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_command_reference_is_current():
-    command = [
-        sys.executable,
-        "-m",
-        "typer",
-        "llmattack.cli.commands",
-        "utils",
-        "docs",
-        "--name",
-        "llmattack",
-    ]
-    subprocess.run([*command, "--title", "Command reference", "--output", "new.md"], check=True)
-    assert Path("new.md").read_text() == (ROOT / "docs" / "commands.md").read_text(), "Run make docs."
+    new = subprocess.run(
+        [sys.executable, ROOT / "docs" / "commands.py"], check=True, capture_output=True
+    ).stdout
+    assert new == (ROOT / "docs" / "commands.md").read_bytes(), "Run make docs."
+    assert b"&#" not in new and b"| Threat | |" in new

@@ -112,7 +112,7 @@ def test_insertions_and_long_spans_reach_the_report(cli, monkeypatch, search, fa
     assert ended.status == 0 and shown in ended.out
     assert (
         rows_in("out")[0]["adversarial_text"] == wanted
-        and f'"kind":"{family.kind}"' in Path("out/report.html").read_text()
+        and f',"{family.kind}",' in Path("out/report.html").read_text()
     )
     assert cli("report", "out", "--format", "csv").status == 0
 

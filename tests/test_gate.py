@@ -13,7 +13,7 @@ from tests.conftest import review, rows_in, write_rows
 from tests.servers import Reply, vllm
 
 GLYPHS = ("--attack", "homoglyph")
-RUSSIAN = [(f"Это {'хорошо' if number % 2 else 'плохо'} и так далее", number % 2) for number in range(40)]
+GEORGIAN = [(f"ეს {'კარგია' if number % 2 else 'ცუდია'} და ასე შემდეგ", number % 2) for number in range(40)]
 
 
 def gated(victim, rows=None, **settings):
@@ -28,7 +28,7 @@ def robust(texts):
 
 def bilingual(texts):
     return [
-        int("хорошо" in text or (label == 1 and "плохо" not in text))
+        int("კარგია" in text or (label == 1 and "ცუდია" not in text))
         for text, label in zip(texts, victims.labels(texts), strict=True)
     ]
 
@@ -60,7 +60,7 @@ def test_scores_that_jitter_are_no_change():
 
 @pytest.mark.parametrize(
     "settings",
-    [{"budget": 1}, {"budget": 4, "attack": "hg1"}, {"rows": RUSSIAN}, {"rows": RUSSIAN, "attack": "hg1"}],
+    [{"budget": 1}, {"budget": 4, "attack": "hg1"}, {"rows": GEORGIAN}, {"rows": GEORGIAN, "attack": "hg1"}],
 )
 def test_a_row_of_which_no_edit_was_sent_is_untested(settings):
     status, message = gated(bilingual, out="out", **settings)
@@ -70,9 +70,11 @@ def test_a_row_of_which_no_edit_was_sent_is_untested(settings):
     assert summary["untested"] == summary["attacked"] == len(rows_in("out"))
 
 
-@pytest.mark.parametrize(("english", "russian", "status"), [(20, 20, 1), (20, 21, 2), (19, 0, 2), (19, 5, 2)])
-def test_the_rate_is_over_the_tested_rows(english, russian, status):
-    rows = [*(review(6 * number) for number in range(english)), *RUSSIAN[:russian]]
+@pytest.mark.parametrize(
+    ("english", "georgian", "status"), [(20, 20, 1), (20, 21, 2), (19, 0, 2), (19, 5, 2)]
+)
+def test_the_rate_is_over_the_tested_rows(english, georgian, status):
+    rows = [*(review(6 * number) for number in range(english)), *GEORGIAN[:georgian]]
     assert gated(bilingual, rows, fail_above=0.6)[0] == status
 
 

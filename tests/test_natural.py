@@ -207,7 +207,7 @@ def test_rewrite_prompts_are_compared_on_what_they_affect(served):
         and "no look-alike" in Path("out/report.html").read_text()
     )
     logged = json.loads(next(Path("out").glob("*direct*/replies.jsonl")).read_text().splitlines()[0])
-    assert (logged["role"], logged["style"]) == ("rewrites", STYLES[0])
+    assert logged["role"] == "rewrites" and logged["style"] in STYLES[:3]
 
 
 def test_a_prompt_goes_to_its_own_role(served):

@@ -1,13 +1,15 @@
 import math
 import random
+from functools import partial
 
 import pytest
 from rapidfuzz.distance import Levenshtein
 
+import llmattack
 from llmattack.agent import glyphs
 from llmattack.agent.strict_glyphs import STRICT
 from llmattack.normaliser import normalise
-from llmattack.records.settings import VictimSettings
+from llmattack.records.settings import RunSettings, VictimSettings
 from llmattack.victims.function import FunctionVictim
 from tests import victims
 from tests.harness import SERVICES, TOKENS, attack_one, attack_rows, guard_that
@@ -231,8 +233,8 @@ def test_better_variants_make_up_for_an_edit():
 
 def test_a_word_that_tells_only_near_the_boundary_is_swapped_in():
     def victim(texts):
-        weights = {"one0_": 0.4, "two0_": 0.35, "three0_": 0.3}
-        return [linear(1, weights | {"the0_": 0.65 * ("one0_" in text)})([text])[0] for text in texts]
+        weights = {"one0_": 0.5, "two0_": 0.45, "three0_": 0.3}
+        return [linear(1, weights | {"the0_": 0.55 * ("one0_" in text)})([text])[0] for text in texts]
 
     assert (
         attack_one("one two three the", victim, attack=spellings).adversarial_text == "one0_ two three the0_"
@@ -299,3 +301,36 @@ def test_only_a_words_best_two_substitutes_reach_the_victim():
     }
     row = attack_one("the big thing", recording(victims.scores, seen), services, attack="lexical")
     assert seen[-2:] == ["the wide thing", "the huge thing"] and sum(row.refusals.values()) == 2
+
+
+def stubborn(texts):
+    """Every edit helps a little, and none enough."""
+    return [1 / (1 + math.exp(-3 - 1 / (2 + len(text.encode()) - len(text)))) for text in texts]
+
+
+def test_only_a_plain_run_gives_up_and_a_gate_does_those_rows_again():
+    texts = [f"some people cross the open space as each echo goes {number}" for number in range(3)]
+    run = partial(llmattack.run, texts, stubborn, attack="homoglyph", out="out")
+    hasty = run().summary
+    assert hasty["gave_up"] == 3
+    for summary in (run(fail_above=1).summary, run(budget=1000, out="other").summary):
+        assert summary["gave_up"] == 0 and summary["mean_queries"] > hasty["mean_queries"] + 40
+    assert llmattack.audit(texts, stubborn, attack="homoglyph").runs[0].summary["gave_up"] == 0
+
+
+def test_variants_that_the_victim_reads_alike_are_asked_about_once():
+    def queries(reading):
+        victim = FunctionVictim(stubborn, "test", RunSettings())
+        victim.reading = reading
+        return attack_one("some people cross", victim, attack="typo").queries
+
+    assert queries(lambda words: [len(word) for word in words]) < queries(None) / 1.5
+
+
+def test_among_character_families_the_fewest_edits_win_and_then_the_order():
+    def kinds(weights):
+        row = attack_one("some good fluff", linear(-1.5, weights), attack="homoglyph+typo")
+        return [edit.kind for edit in row.edits]
+
+    assert kinds({"some": -0.6, "good": -0.6, "fluff": -1.1}) == ["typo"]  # which has no look-alikes
+    assert kinds({"good": -2}) == ["homoglyph"]

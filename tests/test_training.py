@@ -154,7 +154,10 @@ def test_a_hardened_victim_is_harder_to_fool(cli):
     data = write_rows("train.csv", map(review, range(120)))
     rates = []
     for name, flags in {"plain": (), "hard": ("--harden",)}.items():
-        assert cli("train", "--data", data, *QUICK, *flags, "--out", name, "--json").json["held_out"]["accuracy"] == 1
+        assert (
+            cli("train", "--data", data, *QUICK, *flags, "--out", name, "--json").json["held_out"]["accuracy"]
+            == 1
+        )
         attack = ("--attack", "typo", "--max-edits", 1, "--limit", 18, "--json")
         rates.append(cli("run", "--data", data, "--victim", name, *attack).json["success_rate"])
     assert rates[1] < rates[0]

@@ -6,6 +6,10 @@ from functools import cache
 import homoglyphs_fork
 
 from llmattack.agent.strict_glyphs import STRICT
+from llmattack.normaliser.decoration import HAN_TWINS
+
+_WITHOUT_ASCII = ("ГΓ", "ПΠ", "ФΦ", "кκ")  # Cyrillic, Greek
+_GREEK_FOR_LATIN = {"ν": "v"}
 
 
 @cache
@@ -25,9 +29,17 @@ def paper(character: str) -> tuple[str, ...]:
     return tuple(sorted(glyph for glyph in found if len(glyph) == 1))
 
 
+@cache
+def _alike() -> dict[str, str]:
+    """Look-alikes of one letter look like each other, and Unicode has some Chinese characters twice."""
+    groups = [*(letter + glyphs for letter, glyphs in STRICT.items()), *_WITHOUT_ASCII]
+    table = {one: group.replace(one, "") for group in groups for one in group} | _GREEK_FOR_LATIN | STRICT
+    return table | {usual: twin for twin, usual in reversed(HAN_TWINS.items())}
+
+
 def strict(character: str) -> tuple[str, ...]:
     """Letters that look the same as this one in ordinary fonts."""
-    return tuple(STRICT.get(character, ""))
+    return tuple(_alike().get(character, ""))
 
 
 TABLES: dict[str, Callable[[str], tuple[str, ...]]] = {"paper": paper, "strict": strict}

@@ -58,9 +58,9 @@ class Recipe:
         return next((family for family in self.families if family.kind == edit.kind), None)
 
     def rank(self, family: Family) -> int:
-        """Its place in the order of preference. Cheap families that stand together share one."""
+        """Its place in the order of preference. Character families that stand together share one."""
         at = self.families.index(family)
-        while at and family.cheap and self.families[at - 1].cheap:
+        while at and not (family.keeps_its_rank or self.families[at - 1].keeps_its_rank):
             at -= 1
         return at
 

@@ -65,6 +65,13 @@ def _conclude(result: Any) -> NoReturn:
     raise GateTrippedError if result.exit_status == 1 else typer.Exit(result.exit_status)
 
 
+def _print_estimate(result: Any, as_json: bool) -> None:
+    if as_json:
+        print_json(result.summary)
+    else:
+        say(result.headline)
+
+
 def _print_comparison(comparison: dict[str, Any]) -> None:
     print_table(figures.arms_table(comparison["arms"]))
     if comparison["pairs"]:
@@ -88,8 +95,10 @@ def run(as_json: AsJson = False, **values: Any) -> None:
 
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # Ray, for one, prints its news there
         result = run_watched(values, TerminalWatcher(show_successes=not as_json))
-    if as_json:
-        print_json(result.comparison or {**result.summary, "folder": str(result.folder)})
+    if values["dry_run"]:
+        _print_estimate(result, as_json)
+    elif as_json:
+        print_json(result.comparison or {**result.runs[0].summary, "folder": str(result.folder)})
     else:
         _print_comparison(result.comparison or {"arms": describe_arms(result.runs), "pairs": []})
         say(f"\nReport: {result.folder / 'report.html'}")
@@ -108,12 +117,14 @@ def audit(as_json: AsJson = False, **values: Any) -> None:
     from llmattack.runner.auditing import audit_watched
 
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        result = audit_watched(values, TerminalWatcher(show_successes=False))
-    if as_json:
-        print_json(result.figures | {"folder": str(result.folder)})
+        result: Any = audit_watched(values, TerminalWatcher(show_successes=False))
+    if values["dry_run"]:
+        _print_estimate(result, as_json)
+    elif as_json:
+        print_json(result.summary | {"folder": str(result.folder)})
     else:
-        print_table(audit_table(result.figures))
-        say("\n" + "\n\n".join([*audit_notes(result.figures), result.figures["advice"]]))
+        print_table(audit_table(result.summary))
+        say("\n" + "\n\n".join([*audit_notes(result.summary), result.summary["advice"]]))
         say(f"\nReport: {result.folder / 'report.html'}, with {MARKDOWN} beside it")
     _conclude(result)
 
@@ -177,8 +188,8 @@ def report(folder: Annotated[Path, typer.Argument(help="Its folder.", metavar="R
     """Write a run's HTML report again, or export its rows. Prints the files' paths."""
     from llmattack.runner.reporting import report
 
-    for path in report(folder, ReportSettings.parse(values)):
-        say(str(path))
+    for line in report(folder, ReportSettings.parse(values)):
+        say(line)
 
 
 @app.command()

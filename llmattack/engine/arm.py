@@ -26,6 +26,8 @@ class Arm:
     select: str
     trim: bool
     threat: Threat
+    english_only: bool = True
+    """Whether the families that ask the LLM keep off other text, as the guard and our prompts are English."""
     thorough: bool = True
     """Otherwise its search may give up on a row. No verdict on a victim rests on such an arm."""
     target: Label | None = None

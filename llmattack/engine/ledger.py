@@ -19,6 +19,7 @@ from llmattack.agent.recipe import Recipe
 from llmattack.engine.goal import Goal
 from llmattack.engine.scheduler import Task
 from llmattack.text import Candidate, Label, Texts, chunks
+from llmattack.victims.base import Victim
 
 SCORE, CONFIRM = "score", "confirm"
 
@@ -34,10 +35,10 @@ class Success(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, attempt: Attempt, recipe: Recipe, goal: Goal, remote: bool, sent: int) -> None:
+    def __init__(self, attempt: Attempt, recipe: Recipe, goal: Goal, victim: Victim, sent: int) -> None:
         self._attempt, self._recipe, self._goal = attempt, recipe, goal
         self._budget = attempt.budget or math.inf
-        self._remote, self._sent = remote, sent
+        self._victim, self._remote, self._sent = victim, victim.remote, sent
         # Keyed by the text's hash: many rows' long texts would fill the memory.
         self._seen: dict[int, Verdict] = {hash(attempt.original.texts): attempt.verdict}
         self._group = max(1, _CHARS_A_REQUEST // sum(map(len, attempt.original.texts)))
@@ -52,8 +53,8 @@ class Ledger:
         return len(self._seen)
 
     def _room(self) -> float:
-        # A remote victim's budget pays for confirmations too, so one text is held back for the last.
-        return self._budget - (self._sent + 1 if self._remote else self.queries)
+        # A remote victim's budget pays for confirmations too, so the last one's texts are held back.
+        return self._budget - (self._sent + self._victim.repeats if self._remote else self.queries)
 
     def serve(self, steps: Steps[ResultT]) -> Task[ResultT]:
         answer: Any = None
@@ -108,19 +109,21 @@ class Ledger:
                 self.nearest_miss, self._nearest = trial, distance
 
     def _confirm(self, candidate: Candidate) -> Task[bool | OutOfBudgetError]:
-        if self._remote and self._sent >= self._budget:
+        if self._remote and self._sent + self._victim.repeats > self._budget:
             return OutOfBudgetError()
         allowed = [candidate] * self._attempt.bounds.allows(candidate)
         if not (
             passed := (yield from self.serve(unrefused(self._recipe.final_checks, self._attempt, allowed)))
         ):
             return False
-        (prediction,) = yield Ask(CONFIRM, [candidate.texts])
-        self._sent += 1
-        self.repeats_included += 1
-        verdict = self._goal.verdict(prediction)
-        if verdict.flipped:
-            self.success = Success(candidate, verdict, prediction.label, passed[0][1] == set(candidate.edits))
-        elif (key := hash(candidate.texts)) in self._seen:
-            self._seen[key] = verdict  # from now on the search hears the real answer about this text
-        return verdict.flipped
+        for _ in range(self._victim.repeats):
+            (prediction,) = yield Ask(CONFIRM, [candidate.texts])
+            self._sent += 1
+            self.repeats_included += 1
+            verdict = self._goal.verdict(prediction)
+            if not verdict.flipped or abs(verdict.margin) < self._victim.jitter:
+                if (key := hash(candidate.texts)) in self._seen:
+                    self._seen[key] = verdict  # from now on the search hears the real answer about this text
+                return False
+        self.success = Success(candidate, verdict, prediction.label, passed[0][1] == set(candidate.edits))
+        return True

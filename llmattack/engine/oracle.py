@@ -14,6 +14,7 @@ from llmattack.victims.base import Prediction, Victim
 log = logging.getLogger(__name__)
 
 _CACHE_ENTRIES = 20_000  # more than the rows in flight ask about
+_REPEATS_AT_RANDOM = 6  # a coin gives as many heads once in 64 times
 NOISE = 0.01  # a larger change in a probability is no rounding error
 
 Answers = list[Prediction | Exception]
@@ -26,11 +27,11 @@ def probabilities(logits: Sequence[float]) -> list[float]:
     return [weight / total for weight in weights]
 
 
-def _differ(one: Prediction, other: Prediction) -> bool:
+def _differ(one: Prediction, other: Prediction, jitter: float) -> bool:
     if one.logits is None or other.logits is None:
         return not same_class(one.label, other.label)
     return any(
-        abs(a - b) > NOISE
+        abs(a - b) > max(NOISE, jitter / 2)
         for a, b in zip(probabilities(one.logits), probabilities(other.logits), strict=True)
     )
 
@@ -64,7 +65,12 @@ class Oracle:
         answers = self._send(encoded, self.victim.confirm)
         for key, answer in zip(encoded, answers, strict=True):
             earlier = self._cache.get((True, digest(key)))
-            if not self._warned and earlier and isinstance(answer, Prediction) and _differ(earlier, answer):
+            if not (earlier and isinstance(answer, Prediction)):
+                continue
+            differs = _differ(earlier, answer, self.victim.jitter)
+            if not same_class(earlier.label, answer.label) and (differs or earlier.logits == answer.logits):
+                self.victim.repeats = _REPEATS_AT_RANDOM
+            if differs and not self._warned:
                 self._warned = True
                 log.warning(
                     "The victim answered the same text differently. "

@@ -11,7 +11,8 @@ from llmattack.engine.goal import Goal
 from llmattack.engine.ledger import Ledger
 from llmattack.engine.scheduler import Task
 from llmattack.errors import describe
-from llmattack.records.rows import GAVE_UP, OUT_OF_BUDGET, UNLABELLED, Row, Status
+from llmattack.lexicon import is_foreign
+from llmattack.records.rows import GAVE_UP, NOT_ENGLISH, OUT_OF_BUDGET, UNLABELLED, Row, Status
 from llmattack.text import HOMOGLYPH, Candidate, Example, Label, same_class
 from llmattack.victims.base import Victim
 
@@ -79,14 +80,21 @@ def referee(job: Job, arm: Arm, victim: Victim) -> Task[Row]:
         if job.flipped:
             return ended("skipped", "another attack flipped the row")
 
+        recipe = arm.recipe
+        if recipe.roles and arm.english_only and is_foreign(" ".join(texts)):
+            usage["not_english"] = 1
+            recipe = replace(recipe, families=tuple(each for each in recipe.families if not each.roles))
+            if not recipe.families:
+                return ended("failed", NOT_ENGLISH, queries=1, bodega_queries=1, tested=False)
+
         rng = random.Random(f"{arm.seed}:{example.id}")
         bounds = arm.threat.on(texts)
         attempt = Attempt(
             Candidate(texts), verdict, arm.budget, rng, reach, bounds, arm.thorough, victim.reading, usage
         )
-        ledger = Ledger(attempt, arm.recipe, goal, victim.remote, sent)
+        ledger = Ledger(attempt, recipe, goal, victim, sent)
         try:
-            yield from ledger.serve(arm.recipe.search.run(attempt, arm.recipe))
+            yield from ledger.serve(recipe.search.run(attempt, recipe))
             reason = "no candidate flipped the victim" if ledger.tested else "the attack had no edit to try"
         except OutOfBudgetError:
             reason = OUT_OF_BUDGET

@@ -100,23 +100,27 @@ def audit_figures(runs: Sequence[Run], clean: Mapping[str, Figures]) -> Figures:
     return {"victim": victim, "cells": cells, "worst_case": worst_cases, "advice": _advice(worst_cases)}
 
 
-def audit_table(audit: Figures) -> Table:
-    def cell(one: Mapping[str, Any] | None) -> str:
+def audit_cells(audit: Figures) -> list[list[Any]]:
+    """The table. A cell that counts rows is its text, with the report's filters for those rows."""
+
+    def cell(one: Mapping[str, Any] | None, **filters: Any) -> Any:
         if not (one and one["attacked"]):
             return NOTHING
         untested = f", {one['untested']:,} untested" if one.get("untested") else ""
-        return f"{percent(one['success_rate'])} ({one['succeeded']:,} of {one['attacked']:,}{untested})"
+        text = f"{percent(one['success_rate'])} ({one['succeeded']:,} of {one['attacked']:,}{untested})"
+        return (text, filters | ({"status": "succeeded"} if one["succeeded"] else {})) if filters else text
 
-    worst, cells = audit["worst_case"], {(one["attack"], one["defence"]): one for one in audit["cells"]}
+    worst = audit["worst_case"]
+    cells = {(one["attack"], one["defence"]): cell(one, arm=at) for at, one in enumerate(audit["cells"])}
     rows = [["Defence", *(each["defence"] for each in worst)]]
     for attack in dict.fromkeys(attack for attack, _ in cells):
         title = "Together, on the rows still standing" if "+" in attack else attack
-        rows.append([title, *(cell(cells.get((attack, each["defence"]))) for each in worst)])
-    rows.append(["Worst case", *map(cell, worst)])
-    rows += (
-        [f"  within {most} edit(s)", *(percent(one["within_edits"][str(most)]) for one in worst)]
-        for most in _WITHIN
-    )
+        rows.append([title, *(cells.get((attack, each["defence"]), NOTHING) for each in worst)])
+    rows.append(["Worst case", *(cell(one, arm=f"behind {one['defence']}") for one in worst)])
+    for most in _WITHIN:
+        filters = [{"arm": f"behind {one['defence']}", "edits": most} for one in worst]
+        rates = [percent(one["within_edits"][str(most)]) for one in worst]
+        rows.append([f"  within {most} edit(s)", *zip(rates, filters, strict=True)])
     weakest = sorted(worst[0]["by_class"], key=lambda name: -worst[0]["by_class"][name]["succeeded"])
     rows += (
         [f"  of class {name}", *(cell(one["by_class"].get(name)) for one in worst)]
@@ -126,6 +130,10 @@ def audit_table(audit: Figures) -> Table:
         rows.append([f"Clean accuracy, on {size:,} rows", *(percent(one["clean_accuracy"]) for one in worst)])
         rows.append(["  lost to the defence", *(f"{100 * one['clean_cost']:.1f} points" for one in worst)])
     return rows
+
+
+def audit_table(audit: Figures) -> Table:
+    return [[each if isinstance(each, str) else each[0] for each in row] for row in audit_cells(audit)]
 
 
 def audit_notes(audit: Figures) -> list[str]:

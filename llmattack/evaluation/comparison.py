@@ -6,12 +6,15 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+from llmattack.evaluation.figures import NOTHING, defence_cost, percent
 from llmattack.records.files import read_json
 from llmattack.records.folder import SCORE, Run
 from llmattack.records.rows import Row
 from llmattack.records.settings import VictimSettings
 from llmattack.records.summary import ratio
 from llmattack.statistics import ALPHA, holm, mcnemar, paired_interval
+
+_STOPPED = 0.03  # of the rows
 
 
 def _victim(run: Run) -> tuple[str, ...]:
@@ -73,6 +76,35 @@ def _pair(first: Run, second: Run, counts: Callable[[Row], bool]) -> dict[str, A
     }
 
 
+def _attack(run: Run) -> str:
+    settings = dict(run.manifest["settings"])
+    return repr([settings.get(name) for name in ("attack", "search", "model", "prompt", "decode")])
+
+
+def _target(run: Run) -> tuple[str, ...]:
+    return *_victim(run), run.manifest["settings"]["defence"]
+
+
+def _safest(runs: dict[str, Run], pairs: list[dict[str, Any]], worst: str | None) -> str:
+    """Of defences and victims, lower is better: those that flip less than some other, and more than none."""
+    decided = [pair for pair in pairs if pair["better"]]
+    safe = {pair[side] for pair in decided for side in ("first", "second")} - {p["better"] for p in decided}
+    rates = {name: run.summary["success_rate"] or 0 for name, run in runs.items()}
+    highest, sentences = max(rates, key=rates.__getitem__), []
+    for name in sorted(safe, key=lambda name: (rates[name], name)):
+        summary: Any = runs[name].summary
+        stops = rates[name] <= _STOPPED and 2 * summary["untested"] < summary["attacked"]
+        cost = defence_cost(summary)
+        sentences.append(
+            f"{name} {'stops' if stops else 'weakens'} the attack: {percent(rates[name])} of the rows flip, "
+            f"against {percent(rates[highest])} for {highest}"
+            + ("." if cost == NOTHING else f", at a cost of {cost} of clean accuracy.")
+        )
+    if worst and len(set(map(_victim, runs.values()))) > 1:
+        sentences.insert(0, f"{worst} is worse: it is fooled on more rows than every other arm.")
+    return " ".join(sentences)
+
+
 def _contest(runs: list[Run], counts: Callable[[Row], bool]) -> dict[str, Any]:
     names = arm_labels(runs)
     pairs: list[dict[str, Any]] = [
@@ -84,10 +116,10 @@ def _contest(runs: list[Run], counts: Callable[[Row], bool]) -> dict[str, Any]:
         pair |= {"p_holm": adjusted, "better": ahead if adjusted < ALPHA else None}
     wins = Counter(pair["better"] for pair in pairs if pair["better"])
     winner = next((name for name, won in wins.items() if won == len(runs) - 1), None)
-    if winner:
+    if wins and len({_attack(run) for run in runs}) == 1 and len(set(map(_target, runs))) == len(runs):
+        verdict = _safest(dict(zip(names, runs, strict=True)), pairs, winner)
+    elif winner:
         verdict = f"{winner} flips more rows than every other arm."
-        if len({(_victim(run), run.manifest["settings"]["defence"]) for run in runs}) == len(runs):
-            verdict = f"{winner} is worse: it is fooled on more rows than every other arm."
     elif wins:
         verdict = "No winner: some arms differ, but none beats all the others."
     else:

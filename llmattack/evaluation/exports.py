@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from llmattack.errors import InputError
 from llmattack.records.files import replacing
 from llmattack.records.folder import Run
-from llmattack.records.manifest import class_name
+from llmattack.records.manifest import Manifest, class_name
 from llmattack.records.rows import Row
 from llmattack.text import encodable
 
@@ -18,13 +18,18 @@ _COLUMNS = (
     *("id", "status", "reason", "text", "text_pair", "label", "predicted", "adversarial_text"),
     *("adversarial_text_pair", "adversarial_predicted", "queries", "char_edits", "edits"),
 )
-_CLASS_COLUMNS = ("label", "predicted", "adversarial_predicted")
+_CLASS_COLUMNS = ("label", "predicted", "undefended_predicted", "adversarial_predicted")
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 
 def inert(cell: object) -> object:
     """A cell that a spreadsheet won't run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def with_names(row: Row, manifest: Manifest) -> dict[str, Any]:
+    """A row's fields, with its classes by name."""
+    return vars(row) | {name: class_name(manifest, getattr(row, name)) or None for name in _CLASS_COLUMNS}
 
 
 def write_csv(path: Path, run: Run) -> None:
@@ -34,9 +39,7 @@ def write_csv(path: Path, run: Run) -> None:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
         writer.writerow(_COLUMNS)
         for row in run.rows():
-            cells = vars(row) | {
-                name: class_name(run.manifest, getattr(row, name)) for name in _CLASS_COLUMNS
-            }
+            cells = with_names(row, run.manifest)
             cells["edits"] = ", ".join(f"{edit.old} -> {edit.new}" for edit in row.edits or ())
             writer.writerow(inert(cells[name]) for name in _COLUMNS)
 

@@ -35,7 +35,7 @@ def _if_any(count: str) -> Callable[[Figures], str]:
     return lambda arm: f"{arm[count]:,}" if arm[count] else NOTHING
 
 
-def _defence_cost(arm: Figures) -> str:
+def defence_cost(arm: Figures) -> str:
     if not arm["defended"] or arm["clean_accuracy"] is None:
         return NOTHING
     return f"{100 * (arm['undefended_accuracy'] - arm['clean_accuracy']):.1f} points"
@@ -43,6 +43,7 @@ def _defence_cost(arm: Figures) -> str:
 
 _LINES: dict[str, Callable[[Figures], str]] = {
     "Rows": lambda arm: f"{arm['rows']:,}",
+    "Not reached": _if_any("unfinished"),
     "Attacked": lambda arm: f"{arm['attacked']:,}",
     "Succeeded": lambda arm: f"{arm['succeeded']:,}",
     "Untested": _if_any("untested"),
@@ -57,7 +58,7 @@ _LINES: dict[str, Callable[[Figures], str]] = {
     "Characters edited, mean": lambda arm: number(arm["mean_char_edits"], 2),
     "Queries, mean": lambda arm: number(arm["mean_queries"]),
     "Clean accuracy": lambda arm: percent(arm["clean_accuracy"]),
-    "Accuracy lost to the defence": _defence_cost,
+    "Accuracy lost to the defence": defence_cost,
     "LLM calls": _if_llm(lambda arm: f"{arm['llm_calls']:,}"),
     "LLM tokens, in / out": _if_llm(lambda arm: f"{arm['prompt_tokens']:,} / {arm['completion_tokens']:,}"),
     "Unusable replies": lambda arm: percent(arm["unusable_reply_rate"]),
@@ -89,6 +90,21 @@ def findings(arm: Figures) -> list[str]:
         for aside, rows in arm["asides"].items()
         if rows >= max(3, arm["attacked"] / 20)
     ]
+
+
+_DOUBTS = {
+    "untested": "{} row(s) are untested: no edited text of them was sent.",
+    "not_english": "{} are not English, so the LLM left them alone.",
+    "out_of_budget": "{} ran out of budget, and may fall to a larger --budget.",
+    "gave_up": "The search gave up on {}, which --budget 1000 would go on with.",
+    "errors": "{} ended in error. They are in no rate, and the same command does them again.",
+    "unfinished": "{} were not reached, and are in no rate.",
+}
+
+
+def doubts(arm: Figures) -> list[str]:
+    """The rows that show no robustness, though they were not flipped."""
+    return [text.format(f"{arm[name]:,}") for name, text in _DOUBTS.items() if arm[name]]
 
 
 def arms_table(arms: list[Figures]) -> Table:

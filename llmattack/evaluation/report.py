@@ -1,25 +1,28 @@
-"""The HTML report of a run or a comparison: one file that needs no network."""
+"""The HTML report of a run, a comparison or an audit: one file that needs no network."""
 
 import math
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
+from llmattack.agent.recipes import coverage
 from llmattack.evaluation import figures
-from llmattack.evaluation.audit import audit_notes, audit_table
-from llmattack.evaluation.comparison import describe_arms
+from llmattack.evaluation.audit import audit_cells, audit_notes
+from llmattack.evaluation.charts import charts
+from llmattack.evaluation.comparison import arm_labels, describe_arms
+from llmattack.evaluation.gate import GateResult
+from llmattack.evaluation.review import Verdicts, accepted, key_of
 from llmattack.records.files import replacing
-from llmattack.records.folder import Run, rows_as_written
+from llmattack.records.folder import MANIFEST, Run, arm_names
 from llmattack.records.manifest import Manifest, class_name
-from llmattack.records.rows import Row
-from llmattack.text import Edit, shown_parts, unusual_characters
+from llmattack.records.rows import GAVE_UP, OUT_OF_BUDGET, Row
+from llmattack.text import FIELDS, Edit, in_turn, shown_parts, unusual_characters
 
-_TOP_WORDS = 12
-_PLOT = {"left": 46, "right": 548, "top": 10, "bottom": 236}
+_IN_A_CELL = 10  # successes
 
 ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
@@ -27,24 +30,51 @@ ENVIRONMENT = jinja2.Environment(
 ENVIRONMENT.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
-def _edit(edit: Edit) -> dict[str, Any]:
+def answer(run: Run) -> str:
+    """One arm's result in a sentence."""
+    settings, summary = run.manifest["settings"], run.summary
+    behind = f" behind {settings['defence']}" if summary["defended"] else ""
+    if summary["attacked"] == summary["untested"]:
+        return f"No row was tested by {settings['attack']}{behind}, so this says nothing about the classifier"
+    return (
+        f"{settings['attack']} fooled the classifier{behind} on {summary['succeeded']:,} of "
+        f"{summary['attacked']:,} rows ({figures.percent(summary['success_rate'])})"
+        + (f", and {summary['untested']:,} are untested" if summary["untested"] else "")
+        + (f", and {summary['unfinished']:,} more were not reached" if summary["unfinished"] else "")
+    )
+
+
+def _names(edit: Edit) -> dict[int, str]:
     unusual = unusual_characters(edit).items()
-    names = {at: f"U+{ord(new):04X} {unicodedata.name(new, 'unnamed')}" for at, new in unusual}
-    return {"old": edit.old, "new": edit.new, "kind": edit.kind, "glyphs": names}
+    return {at: f"U+{ord(new):04X} {unicodedata.name(new, 'unnamed')}" for at, new in unusual}
+
+
+def _score(margin: float | None, manifest: Manifest) -> str:
+    """With two classes, the predicted one's probability. A threshold shifts the margin."""
+    if margin is None:
+        return ""
+    if len(manifest["models"]["victim"]["labels"]) != 2 or dict(manifest["settings"]).get("threshold"):
+        return f"margin {margin:+.2f}"
+    return f"{1 / (1 + math.exp(-abs(margin))):.1%}"
 
 
 def _outcome(row: Row, manifest: Manifest) -> dict[str, Any]:
+    status = {OUT_OF_BUDGET: "budget", GAVE_UP: "gave_up"}.get(row.reason, row.status)
     outcome: dict[str, Any] = {
-        "status": "untested" if row.tested is False else row.status,
-        "reason": row.reason,
+        "status": "untested" if row.tested is False else status,
         "queries": row.queries,
         "from": class_name(manifest, row.predicted),
+        "before": _score(row.margin, manifest),
     }
-    if row.edits:
-        outcome["to"] = class_name(manifest, row.adversarial_predicted)
-        parts = shown_parts(row.texts, row.edits)
-        outcome["texts"] = [[part if isinstance(part, str) else _edit(part) for part in one] for one in parts]
-    return outcome
+    if not row.edits:
+        return outcome | {"reason": row.reason}
+    return outcome | {
+        "to": class_name(manifest, row.adversarial_predicted),
+        "after": _score(row.edited_margin, manifest),
+        "size": row.char_edits,
+        "key": key_of(row),
+        "edits": [(FIELDS.index(e.field), e.start, e.end, e.new, e.kind, _names(e)) for e in row.edits],
+    }
 
 
 def _rows(runs: list[Run]) -> Iterator[dict[str, Any]]:
@@ -57,52 +87,58 @@ def _rows(runs: list[Run]) -> Iterator[dict[str, Any]]:
         }
 
 
-def _plot(costs: list[Counter[int]], attacked: list[int]) -> dict[str, Any]:
-    """For each arm, the share of attacked rows that were flipped within a number of queries."""
-    decades = math.log10(max(10, 1.3 * max((max(each, default=1) for each in costs), default=1)))
-
-    def x(queries: int) -> float:
-        return round(_PLOT["left"] + (_PLOT["right"] - _PLOT["left"]) * math.log10(queries) / decades, 1)
-
-    def y(share: float) -> float:
-        return round(_PLOT["bottom"] - (_PLOT["bottom"] - _PLOT["top"]) * share, 1)
-
-    paths = []
-    for cost, total in zip(costs, attacked, strict=True):
-        path, flipped = f"M{x(1)} {y(0)}", 0
-        for queries, rows in sorted(cost.items()):
-            flipped += rows
-            path += f"H{x(queries)}V{y(flipped / total)}"
-        paths.append(f"{path}H{_PLOT['right']}")
-    ticks = [step * 10**power for power in range(int(decades) + 1) for step in (1, 3)]
-    return _PLOT | {
-        "paths": paths,
-        "x_ticks": [(x(tick), f"{tick:,}") for tick in ticks if math.log10(tick) <= decades],
-        "y_ticks": [(y(quarter / 4), f"{25 * quarter}%") for quarter in range(5)],
-    }
+def _neighbours(path: Path, run: Run) -> dict[str, str]:
+    """From an arm's own page: the folder and the name of each other arm."""
+    above = run.folder.resolve().parent
+    if path.parent != run.folder or run.folder.name not in (names := arm_names(above)):
+        return {}
+    runs = [Run(above / name) for name in names if (above / name / MANIFEST).exists()]
+    labels = zip(runs, arm_labels(runs), strict=True)
+    return {each.folder.name: label for each, label in labels if each.folder.name != run.folder.name}
 
 
 def write_report(
-    path: Path, runs: list[Run], comparison: dict[str, Any] | None, audit: dict[str, Any] | None = None
+    path: Path,
+    runs: list[Run],
+    comparison: dict[str, Any] | None,
+    audit: dict[str, Any] | None = None,
+    verdicts: Verdicts | None = None,
 ) -> None:
     """The rows are streamed into the file as JSON, and the page draws a screenful of them at a time."""
-    arms = describe_arms(runs)
-    costs: list[Counter[int]] = [Counter() for _ in runs]
-    words: Counter[str] = Counter()
-    for run, cost in zip(runs, costs, strict=True):
-        for row in rows_as_written(run):
-            if row.edits and row.queries:
-                cost[row.queries] += 1
-                words.update({(edit.old.strip() or f"+{edit.new.strip()}").lower() for edit in row.edits})
+    comparison = comparison if runs[1:] else None
     page = ENVIRONMENT.get_template("report.html").generate(
-        arms=arms,
+        heading=audit["advice"] if audit else comparison["verdict"] if comparison else answer(runs[0]),
+        arms=describe_arms(runs),
         manifests=[run.manifest for run in runs],
-        comparison=comparison if len(runs) > 1 else None,
-        audit=audit and audit | {"table": audit_table(audit), "notes": audit_notes(audit)},
+        neighbours={} if runs[1:] else _neighbours(path, runs[0]),
+        tried=coverage(run.manifest["settings"]["attack"] for run in runs),
+        comparison=comparison,
+        audit=audit and {"cells": audit_cells(audit), "notes": audit_notes(audit)},
+        reviews=[accepted(run, verdicts) for run in runs] if verdicts else [],
+        verdicts=verdicts or {},
         figures=figures,
-        plot=_plot(costs, [arm["attacked"] for arm in arms]),
-        words=sorted(words.items(), key=lambda item: (-item[1], item[0]))[:_TOP_WORDS],
+        chart=charts(runs),
         rows=_rows(runs),
     )
     with replacing(path) as file:
         file.writelines(page)
+
+
+def notebook_cell(
+    headline: str, table: figures.Table, runs: Sequence[Run], checks: Sequence[GateResult], folder: Path
+) -> str:
+    """The answer and the first successes, of each arm in turn."""
+
+    def first(run: Run) -> Iterator[tuple[Row, str, Any]]:
+        for row in islice((each for each in run.rows() if each.succeeded), _IN_A_CELL):
+            classes = (class_name(run.manifest, each) for each in (row.predicted, row.adversarial_predicted))
+            yield row, " → ".join(classes), shown_parts(row.texts, row.edits or ())
+
+    return ENVIRONMENT.get_template("cell.html").render(
+        headline=headline,
+        figures=table,
+        checks=checks,
+        successes=list(islice(in_turn(map(first, runs)), _IN_A_CELL)),
+        names=_names,
+        folder=runs and folder,
+    )

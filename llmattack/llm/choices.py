@@ -21,18 +21,18 @@ _PAPER_DEFAULTS: tuple[str, Decode] = ("context", "text")
 _SMALL_MODEL_DEFAULTS: tuple[str, Decode] = ("context", "topk")  # see docs/results.md
 
 
-def _name_and_url(spec: str, base_url: str | None) -> tuple[str, str | None]:
+def name_and_url(spec: str, base_url: str | None, flag: str = "--model") -> tuple[str, str | None]:
     name, *own = re.split(rf"@(?=[{WRAPPING}]*https?://)", spec, maxsplit=1, flags=re.IGNORECASE)
     name = name.strip(WRAPPING)
     if resembles_url(name) and not os.path.exists(name):  # noqa: PTH110 (never raises)
-        raise InputError("--model takes NAME, or NAME@URL with a URL that starts with http:// or https://.")
+        raise InputError(f"{flag} takes NAME, or NAME@URL with a URL that starts with http:// or https://.")
     if own:
-        return name, checked_url(own[0], "The URL in --model")
+        return name, checked_url(own[0], f"The URL in {flag}")
     return name, checked_url(base_url, "--base-url") if base_url else None
 
 
 def _choices_for(spec: str | None, settings: LLMSettings) -> list[LLMChoice]:
-    name, url = _name_and_url(spec or "embedded", settings.base_url)
+    name, url = name_and_url(spec or "embedded", settings.base_url)
     backend: Backend = settings.backend or ("transformers" if name in LOCAL and not url else "vllm")
     if url and backend == "transformers":
         raise InputError("--backend transformers runs the model here, so it takes no server URL. Drop one.")

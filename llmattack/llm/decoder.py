@@ -35,7 +35,7 @@ class State:
 
 
 def joined(states: list[State]) -> list[State]:
-    """One state of all their rows, padded on the left, unless the model has a special cache. It uses them up."""
+    """One state of all their rows, padded on the left, unless their cache is special. It uses them up."""
     if not states[1:] or any(type(layer) is not DynamicLayer for layer in states[0].cache.layers):
         return states
     width = max(state.mask.shape[1] for state in states)

@@ -28,12 +28,22 @@ _TOKENS_AT_ONCE = 6000
 _LOOP_TOKENS = 24  # several items of a list, so that one repeated word is no loop
 
 
-def _reply(text: str, reason: str, read: int, written: int) -> AIMessage:
+def _reply(text: str, reason: str, read: int, written: int, **more: Any) -> AIMessage:
     return AIMessage(
         text,
-        response_metadata={"finish_reason": reason},
+        response_metadata={"finish_reason": reason, **more},
         usage_metadata={"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
     )
+
+
+def likeliest_tokens(tokenizer: Any, logits: torch.Tensor) -> dict[str, Any]:
+    """The token that greedy decoding writes and its rivals, in the shape that a server gives them."""
+    chances, tokens = logits.float().log_softmax(dim=0).topk(TOP_TOKENS)
+    rivals = [
+        {"token": tokenizer.decode([token]), "logprob": chance}
+        for token, chance in zip(tokens.tolist(), chances.tolist(), strict=True)
+    ]
+    return rivals[0] | {"token": tokenizer.decode([int(logits.argmax())]), "top_logprobs": rivals}
 
 
 def _loops(tokens: Tokens, numerals: set[int]) -> bool:
@@ -104,7 +114,9 @@ class EmbeddedBackend:
                 self._prefixes[fixed_start] = (tokens, self._decoder.read(None, [tokens], len(tokens)))
         return self._prefixes[fixed_start]
 
-    def _read(self, prompts: list[Messages], fixed_start: str) -> Iterator[tuple[list[int], State, list[int]]]:
+    def _read(
+        self, prompts: list[Messages], fixed_start: str
+    ) -> Iterator[tuple[list[int], State, list[int]]]:
         """Batches of prompts that have been read: their places, their state and their lengths."""
         prefix, primed = self._prefix(fixed_start)
         encoded = [self._encode(messages) for messages in prompts]
@@ -125,7 +137,9 @@ class EmbeddedBackend:
         states: list[State] = []
 
         def forward(batch: list[Tokens], width: int) -> list[Tokens]:
-            states.append(self._decoder.read(primed and self._decoder.after(primed, len(batch)), batch, width))
+            states.append(
+                self._decoder.read(primed and self._decoder.after(primed, len(batch)), batch, width)
+            )
             return batch
 
         self._batcher.run(rows, len, forward)
@@ -147,6 +161,7 @@ class EmbeddedBackend:
     def _write(self, state: State, sizes: list[int], decode: str, limits: list[Limits]) -> list[AIMessage]:
         matchers, encode = [], partial(self._tokenizer.encode, add_special_tokens=False)
         banned = [[encode(gap + word)[0] for word in one.avoid for gap in ("", " ")] for one in limits]
+        logprobs: list[list[dict[str, Any]]] = [[] for _ in sizes]
         if decode == "json":
             style: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
             grammar = llguidance.LLMatcher.grammar_from_json_schema(json.dumps(SCHEMA), overrides=style)
@@ -154,6 +169,8 @@ class EmbeddedBackend:
 
         def restrict(row: int, logits: torch.Tensor) -> torch.Tensor:
             logits[banned[row]] = -torch.inf
+            if limits[row].logprobs:
+                logprobs[row].append(likeliest_tokens(self._tokenizer, logits))
             if not matchers:
                 return logits
             allowed = torch.frombuffer(bytearray(matchers[row].compute_logit_bias()), dtype=torch.uint8)
@@ -174,8 +191,9 @@ class EmbeddedBackend:
                 "stop" if ended(tokens) else "length",
                 size,
                 len(tokens),
+                logprobs=chances,
             )
-            for tokens, size in zip(outputs, sizes, strict=True)
+            for tokens, size, chances in zip(outputs, sizes, logprobs, strict=True)
         ]
 
     def _spell(self, tokens: Tokens) -> str:

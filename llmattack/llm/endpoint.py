@@ -36,10 +36,10 @@ class Endpoint:
         return {"name": self.model, "backend": "vllm", "weights": self.weights, "revision": None}
 
 
-def api_key() -> str:
-    key = os.environ.get(KEY_VARIABLE, "").strip()
+def api_key(variable: str = KEY_VARIABLE) -> str:
+    key = os.environ.get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{KEY_VARIABLE} holds characters that a header can't. Set it again.")
+        raise InputError(f"{variable} holds characters that a header can't. Set it again.")
     return key
 
 
@@ -60,10 +60,15 @@ def how_to_get_a_server(model: str) -> str:
     )
 
 
-def connect(base_url: str, model: str, timeout: float = LLMSettings().timeout) -> Endpoint:
-    """Find the model on a server. The URL may be given with or without its /v1."""
+def api_url(base_url: str, path: str = "") -> str:
+    """A path of a server whose URL is given with or without its /v1."""
     parts = urlsplit(checked_url(base_url, "The server's URL"))
-    url = parts._replace(path=parts.path.rstrip("/") or "/v1").geturl()
+    return parts._replace(path=(parts.path.rstrip("/") or "/v1").removesuffix(path) + path).geturl()
+
+
+def connect(base_url: str, model: str, timeout: float = LLMSettings().timeout) -> Endpoint:
+    """Find the model on a server."""
+    url = api_url(base_url)
     shown = public_url(url)
     try:
         response = finish(fetch(url, "models", min(_CHECK_SECONDS, timeout)))

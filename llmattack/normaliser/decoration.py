@@ -23,6 +23,13 @@ _INVISIBLE = regex.compile(
 )
 _ANY_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 
+# The Kangxi radicals and the compatibility ideographs, each with the character that it is drawn as.
+HAN_TWINS = {
+    twin: usual
+    for twin in map(chr, (*range(0x2F00, 0x2FD6), *range(0xF900, 0xFA0E)))
+    if (usual := unicodedata.normalize("NFKC", twin)) != twin
+}
+_UNTWINNED = str.maketrans(HAN_TWINS)
 _LIGATURE = regex.compile(r"[ﬀ-ﬆĲĳǇ-ǌǱ-ǳ]")
 # Regional indicators pair up into flags, so only an odd number of them spells anything.
 _INDICATORS = regex.compile(r"\p{Regional_Indicator}+")
@@ -74,7 +81,7 @@ def _spelt(found: regex.Match[str]) -> str:
 
 
 def undecorate(text: str) -> str:
-    text = _INDICATORS.sub(_spelt, text)
+    text = _INDICATORS.sub(_spelt, text.translate(_UNTWINNED))
     text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
     if _ANY_INVISIBLE.search(text):
         text = _INVISIBLE.sub(lambda found: found["kept"] or "", text)

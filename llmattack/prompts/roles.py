@@ -19,6 +19,7 @@ class Limits(NamedTuple):
 
     tokens: int | None = None
     avoid: tuple[str, ...] = ()
+    logprobs: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,49 +18,59 @@ BUILT_IN = [name for role in ROLES for name in role.built_in]
 _ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, autoescape=False)
 
 
-class Prompt:
-    """A template that has been checked: it compiles, knows its variables, and depends on the question.
-
-    The variables that it uses give its role.
-    """
+class Template:
+    """A Jinja file that compiles."""
 
     def __init__(self, name: str, source: str | None = None) -> None:
         self.name = name
         self._source = source = _read(name) if source is None else source
         self.digest = hashlib.sha256(source.encode()).hexdigest()
-        comment = re.match(r"\s*\{#(.*?)#\}", source, re.DOTALL)
-        self.description = comment[1].strip() if comment else ""
         try:
-            used = jinja2.meta.find_undeclared_variables(_ENVIRONMENT.parse(source))
+            self.used = jinja2.meta.find_undeclared_variables(_ENVIRONMENT.parse(source))
             self._template = _ENVIRONMENT.from_string(source)
         except jinja2.TemplateSyntaxError as error:
             raise InputError(
                 f"{name}, line {error.lineno}, is not valid Jinja: {error.message} Mend it."
             ) from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.name, self._source)  # a compiled template can't travel to a worker
+
+    def check_variables(self, known: list[str]) -> None:
+        if unknown := self.used - set(known):
+            raise InputError(
+                f"{self.name} uses the unknown variable {min(unknown)!r}. It can use: {', '.join(known)}."
+            )
+
+    def fill(self, variables: dict[str, Any]) -> str:
+        try:
+            return self._template.render(variables).strip()
+        except Exception as error:
+            raise InputError(f"{self.name} can't be rendered ({describe(error)}). Mend it.") from None
+
+
+class Prompt(Template):
+    """A template for the attacking LLM, which depends on the question. Its variables give its role."""
+
+    def __init__(self, name: str, source: str | None = None) -> None:
+        super().__init__(name, source)
+        comment = re.match(r"\s*\{#(.*?)#\}", self._source, re.DOTALL)
+        self.description = comment[1].strip() if comment else ""
         self.role = role = max(
-            ROLES, key=lambda each: len(used.intersection(each.variables(each.samples[0])))
+            ROLES, key=lambda each: len(self.used & each.variables(each.samples[0]).keys())
         )
         self.variables = list(role.variables(role.samples[0]))
-        if unknown := used - set(self.variables):
-            raise InputError(
-                f"{name} uses the unknown variable {min(unknown)!r}. It can use: {', '.join(self.variables)}."
-            )
+        self.check_variables(self.variables)
         samples = list(map(self.render, role.samples))
-        if len(set(samples)) == 1 or (role is not ROLES[0] and role.logged[0] not in used):
+        if len(set(samples)) == 1 or (role is not ROLES[0] and role.logged[0] not in self.used):
             raise InputError(
                 f"{name} is the same for every {role.logged[0]}. Use {{{{ {role.logged[0]} }}}} in it."
             )
         self.fixed_start = os.path.commonprefix(samples)  # noqa: RUF071 (these are no paths)
         """The text that every prompt opens with, which a model needs to read only once."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Prompt, (self.name, self._source)  # a compiled template can't travel to a worker
-
     def render(self, question: Any) -> str:
-        try:
-            return self._template.render(self.role.variables(question)).strip()
-        except Exception as error:
-            raise InputError(f"{self.name} can't be rendered ({describe(error)}). Mend it.") from None
+        return self.fill(self.role.variables(question))
 
 
 def _read(name: str) -> str:

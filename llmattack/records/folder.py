@@ -26,7 +26,8 @@ FORMAT = 1
 MANIFEST, RESULTS, REPLIES = "run.json", "results.jsonl", "replies.jsonl"
 SUMMARY, TOTALS, SCORE = "summary.json", "totals.json", "score.json"
 REPORT, ARMS, COMPARISON = "report.html", "arms.json", "comparison.json"
-RECORDS = (MANIFEST, RESULTS, REPLIES, SUMMARY, TOTALS, SCORE)
+SPENT = "spent.json"
+RECORDS = (MANIFEST, RESULTS, REPLIES, SUMMARY, TOTALS, SCORE, SPENT)
 _LOCK = ".lock"
 
 
@@ -170,6 +171,13 @@ def read_totals(folder: Path) -> dict[str, float]:
     """Time and traffic, summed over resumptions. They are not in the rows, which have to be repeatable."""
     path = folder / TOTALS
     return read_record(path, dict[str, float], read_json(path) if path.exists() else {})
+
+
+def texts_spent(folder: Path) -> int:
+    """All that a folder's runs have sent. Only a run with --total-budget counts retries, and a kill's."""
+    path, arms = folder / SPENT, [folder / name for name in arm_names(folder)] or [folder]
+    metered = read_record(path, int, read_json(path).get("texts_sent")) if path.exists() else 0
+    return max(metered, int(sum(read_totals(arm).get("texts_sent", 0) for arm in arms)))
 
 
 def count_texts(folder: Path, sent: int) -> None:

@@ -20,6 +20,7 @@ from llmattack.records.columns import (
 )
 from llmattack.records.delimited import SEPARATORS, delimited, spreadsheet_quoted
 from llmattack.records.lines import numbered_lines, open_text
+from llmattack.records.memory import InMemory, with_class_names
 from llmattack.records.settings import DataSettings
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".txt")
@@ -178,15 +179,7 @@ def _hub(name: str, settings: DataSettings) -> Iterator[Record]:
         raise InputError(
             f"{absent}, and it does not load as a Hub data set ({describe(error)}). Check --data and --split."
         ) from None
-    # A data set's class numbers need not be the victim's, so go by the names.
-    classes = {
-        key: kind.names for key, kind in rows.features.items() if isinstance(kind, datasets.ClassLabel)
-    }
-    for number, row in enumerate(rows, 1):
-        named = {
-            key: names[row[key]] if row[key] in range(len(names)) else None for key, names in classes.items()
-        }
-        yield Record(f"row {number}", row | named)
+    return (Record(f"row {number}", row) for number, row in enumerate(with_class_names(rows), 1))
 
 
 _READERS: dict[str, Callable[[Path, DataSettings], Iterator[Record]]] = {
@@ -203,6 +196,8 @@ _READERS: dict[str, Callable[[Path, DataSettings], Iterator[Record]]] = {
 
 def read_records(source: str, settings: DataSettings) -> Iterator[Record]:
     """The extension gives the format. `owner/name` without one is a Hub data set."""
+    if isinstance(source, InMemory):
+        return (Record(f"item {position}", row) for position, row in enumerate(source.rows))
     path = Path(source).expanduser()
     reader = _READERS.get(path.suffix.lower())
     if settings.no_header and path.suffix.lower() not in _TABLES:

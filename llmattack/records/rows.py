@@ -13,6 +13,7 @@ Status = Literal["succeeded", "failed", "skipped", "error"]
 
 OUT_OF_BUDGET = "the budget ran out"
 GAVE_UP = "the search gave up, as the row looked hopeless"
+NOT_ENGLISH = "the text is not English, as the guard and the prompts are"
 UNLABELLED = "the row has no label"
 
 

@@ -6,9 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    model_validator,
+)
 
 from llmattack.errors import InputError
+from llmattack.records.memory import as_source
 
 Decode = Literal["text", "json", "topk"]
 Backend = Literal["vllm", "transformers"]
@@ -88,7 +97,9 @@ class Settings(BaseModel):
 class DataSettings(Settings):
     """Which rows to read."""
 
-    data: Location = setting("Data", None, "PATH")
+    data: Annotated[Any, BeforeValidator(as_source), PlainSerializer(lambda name: name and name[:])] = (
+        setting("Data", None, "PATH")
+    )
     """A .csv, .tsv, .xlsx, .parquet, .json, .jsonl or .txt file, or a Hub data set's name."""
     text_column: str | None = setting("Data", None, "NAME", coerce_numbers_to_str=True)
     """The column of texts. Default: text or sentence."""
@@ -160,6 +171,8 @@ class VictimSettings(ServerSettings):
 
     labels: Names = setting("Victim", [], "A,B", decides=True)
     """The names of the victim's classes, in its order."""
+    victim_prompt: Location = setting("Victim", None, "FILE")
+    """A chat victim's prompt: a Jinja file that uses text, and may use text_pair and labels."""
     multi_label: str | None = setting("Victim", None, "LABEL", decides=True)
     """The victim's labels are independent: attack its decision on this one."""
     threshold: float | None = setting("Victim", None, "P", decides=True, gt=0, lt=1)
@@ -176,8 +189,8 @@ class GateSettings(VictimSettings):
     """Which victim to test, behind what, and when to fail. It is all that `replay` takes."""
 
     victim: Annotated[list[Any], BeforeValidator(_victims)] = setting("Victim", [], "SPEC")
-    """A Hugging Face name or folder, a folder from train, a BODEGA .pth, file.py:function, a URL, or a .toml
-    that describes a service. Repeat to compare."""
+    """A Hugging Face name or folder, chat:MODEL[@URL], zero-shot:MODEL, a scikit-learn .joblib, a folder from
+    train, a BODEGA .pth, file.py:function, a URL, or a .toml that describes a service. Repeat to compare."""
     defence: Repeatable[Any] = setting("Victim", [], "NAME", decides=True)
     """none, nfkc, confusables, spelling or file.py:function, or several joined by +. Repeat to compare."""
     vocabulary: Location = setting("Victim", None, "FILE")
@@ -233,7 +246,12 @@ class RunSettings(LLMSettings, GateSettings, DataSettings):
     guard_threshold: float | None = setting("Attack", None, "P", decides=True, ge=0, le=1)
     """The guard's pass mark. Higher: fewer and better successes."""
     budget: int | None = setting("Attack", None, "N", decides=True, ge=1)
-    """Queries a row may use. Default: 1,000 for the adaptive search, else no limit."""
+    """Queries a row may use. Default: 1,000 for the adaptive search, which then may give up sooner, else
+    no limit."""
+    total_budget: int | None = setting("Attack", None, "N", ge=1)
+    """The most texts that the victim may be sent in all, over rows, arms, retries and resumptions."""
+    dry_run: bool = setting("Attack", False)
+    """Check the data, the labels and the victim with a few queries, and say how many a run could send."""
     resource: Repeatable[str] = setting("Attack", [], "NAME=PATH")
     """A baseline's word resource, such as vectors=FILE or wordnet=DIR."""
 
@@ -250,6 +268,8 @@ class RunSettings(LLMSettings, GateSettings, DataSettings):
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
         self._at_most_one("data", "text")
+        self._at_most_one("total_budget", "workers")
+        self._at_most_one("total_budget", "ray_address")
         if self.text_pair is not None and self.text is None:
             raise InputError("--text-pair needs --text.")
         return self
@@ -298,6 +318,8 @@ class ReportSettings(Settings):
     """The report, all rows, the shared task's file, or the successes with their labels."""
     out: Location = setting("Output", None, "FILE")
     """The file to write. Default: one in the run folder."""
+    review: Location = setting("Output", None, "FILE")
+    """A review that the report saved. Gives the rate that people accepted. Exports drop rejects."""
 
 
 def named_values(name: str, entries: list[str]) -> dict[str, str]:

@@ -31,6 +31,7 @@ class Summary(TypedDict):
     untested: int
     out_of_budget: int
     gave_up: int
+    not_english: int
     skipped: int
     unlabelled: int
     errors: int

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -37,9 +37,12 @@ from llmattack.runner.manifest import (
 from llmattack.runner.models import Models
 from llmattack.runner.result import Watcher
 from llmattack.text import Label, same_class
+from llmattack.victims.meter import BudgetSpent, Meter
 from llmattack.victims.spec import VictimSpec
 
 log = logging.getLogger(__name__)
+
+SPENT = "--total-budget is spent, so the run is unfinished. With a larger one, the same command goes on."
 
 
 def _summed_up(folder: Path) -> Run:
@@ -59,11 +62,16 @@ class Plan:
 
 
 class ArmRuns:
-    def __init__(self, settings: RunSettings, spec: VictimSpec, folder: Path, arms: dict[Path, Arm]) -> None:
+    def __init__(
+        self, settings: RunSettings, spec: VictimSpec, folder: Path, arms: dict[Path, Arm], meter: Meter
+    ) -> None:
         self._settings, self._spec, self._folder, self._arms = settings, spec, folder, arms
         self._precision = self._chosen_precision()
         rough = spec.runs_on_torch and any(arm.recipe.search.rough for arm in arms.values())
-        self.models = Models(settings, spec, self._precision, rough)
+        self.models = Models(settings, spec, self._precision, rough, meter)
+        self.plans: list[Plan] = []
+        self.spent = False
+        """Whether --total-budget has ended the work."""
 
     def _gains(self, arm: Arm) -> bool:
         return arm.gains_from_16_bits(self._spec.runs_on_torch)
@@ -90,7 +98,8 @@ class ArmRuns:
                 f"--select positive attacks class 1, and no row has it. The rows' labels are "
                 f"{', '.join(list(self.labels)[:10])}. Name the classes in order with --labels."
             )
-        self._check_victim()
+        if not settings.dry_run:
+            self._check_victim()
 
     def _narrow_to_classes(self) -> Label | None:
         """Keep the rows of --from, by their labels or else the victim's answers. Return --to's class."""
@@ -104,9 +113,8 @@ class ArmRuns:
         if same_class(source, target):
             raise InputError("--from and --to name the same class. Drop one.")
         labelled = (row.id for row in data if same_class(self.labels.get(str(row.label)), source))
-        rows = list(
-            islice(labelled if data.labels else self.models.predicted_as(data, source), settings.limit)
-        )
+        answered = (row.id for row in data) if settings.dry_run else self.models.predicted_as(data, source)
+        rows = list(islice(labelled if data.labels else answered, settings.limit))
         if not rows:
             raise InputError(f"No row of {data.source} is of the class {settings.from_!r}. Check --from.")
         self._data = data.among(rows, settings)
@@ -146,16 +154,17 @@ class ArmRuns:
                 self._run_arm(plan, watcher, servers)
 
     def summed_up(self) -> list[Run]:
-        return [_summed_up(plan.folder) for plan in self.plans]
+        return [_summed_up(plan.folder) for plan in self.plans if (plan.folder / folders.MANIFEST).exists()]
 
-    def judge(self, name: str, summary: Mapping[str, Any], plans: Sequence[Plan]) -> list[gate.GateResult]:
-        """The gate's verdict, if there is a gate, on these figures of arms that share a defence."""
+    def judge(
+        self, name: str, plans: Sequence[Plan], summary: Mapping[str, Any] | None = None
+    ) -> list[gate.GateResult]:
+        """The verdict of the gate, if any, on one arm or on the figures of some that share a defence."""
         if self._settings.fail_above is None:
             return []
         defence, runs = plans[0].arm.defence, [Run(plan.folder) for plan in plans]
-        tried = (
-            f"Tried{f' behind {defence.name}' if defence else ''}: {coverage(*(p.arm.recipe for p in plans))}"
-        )
+        behind = f" behind {defence.name}" if defence else ""
+        tried = f"Tried{behind}: {coverage(plan.arm.attack for plan in plans)}"
 
         def changed() -> str | None:
             return next(
@@ -165,9 +174,11 @@ class ArmRuns:
         def varies() -> bool:
             return any(self.models.ask_again(run, defence, answers_otherwise) for run in runs)
 
-        return [
-            gate.GateResult(name, *gate.verdict(summary, self._settings.fail_above, tried, changed, varies))
-        ]
+        with suppress(BudgetSpent):
+            if not self.spent:
+                most, figures = self._settings.fail_above, summary or runs[0].summary
+                return [gate.GateResult(name, *gate.verdict(figures, most, tried, changed, varies))]
+        return [gate.GateResult(name, 2, SPENT)]
 
     def _jobs(self, plan: Plan) -> Iterator[Job]:
         earlier = self.plans[: self.plans.index(plan)]

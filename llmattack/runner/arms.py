@@ -106,6 +106,7 @@ def _arms_of(attack: Any, settings: RunSettings, select: str, defences: list[Def
                     select,
                     trim,
                     threat,
+                    english_only=bool(recipe.checks) or not llm or llm.prompt in BUILT_IN,
                     thorough=settings.budget is not None or settings.fail_above is not None,
                 )
             )

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from typing import Any, Unpack, cast
 
 from llmattack.agent.recipes import FAMILIES, RECIPES
 from llmattack.defences import Defence
@@ -12,6 +11,7 @@ from llmattack.engine.arm import Arm
 from llmattack.engine.oracle import Oracle
 from llmattack.errors import InputError, OutageError, isolating
 from llmattack.evaluation import audit as figures
+from llmattack.evaluation.figures import Table
 from llmattack.evaluation.gate import GateResult
 from llmattack.evaluation.markdown import write_audit
 from llmattack.evaluation.report import write_report
@@ -20,19 +20,23 @@ from llmattack.records.files import write_json
 from llmattack.records.folder import Run
 from llmattack.records.functions import joined_parts
 from llmattack.records.settings import RunSettings
-from llmattack.runner.arm_runs import ArmRuns
+from llmattack.runner.arm_runs import SPENT, ArmRuns
 from llmattack.runner.arms import plan_arms
 from llmattack.runner.cautions import caution
+from llmattack.runner.estimate import estimate
+from llmattack.runner.keywords import Keywords, with_keywords
+from llmattack.runner.notebook import watcher_here
 from llmattack.runner.result import Result, Watcher, with_junit
 from llmattack.runner.running import Command, open_rows
 from llmattack.text import chunks, same_class
 from llmattack.victims.base import Prediction
 from llmattack.victims.defended import Defended
+from llmattack.victims.meter import BudgetSpent
 
 _CLEAN_ROWS = 1000  # enough to show a cost of one point
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Audit(Result):
     figures: dict[str, Any]
 
@@ -40,6 +44,13 @@ class Audit(Result):
     def summary(self) -> Any:
         """The content of audit.json."""
         return self.figures
+
+    @property
+    def headline(self) -> str:
+        return str(self.figures["advice"])
+
+    def _table(self) -> Table:
+        return figures.audit_table(self.figures)
 
     @property
     def cells(self) -> list[dict[str, Any]]:
@@ -102,20 +113,27 @@ def _clean_accuracies(arms: ArmRuns, settings: RunSettings, defences: list[Defen
     return found
 
 
-def _audit(settings: RunSettings, watcher: Watcher) -> Audit:
+def _audit(settings: RunSettings, watcher: Watcher) -> Result:
     checks: list[GateResult] = []
     with Command(settings, watcher, plan=_plan, name="audit") as command:
+        if settings.dry_run:
+            return estimate(command.victims(), settings, command.folder, command.meter, _CLEAN_ROWS)
         for name in (figures.AUDIT, figures.MARKDOWN):
             (command.folder / name).unlink(missing_ok=True)  # an earlier verdict mustn't outlive a failure
         for arms in command.victims():
             defences = list({plan.arm.defence.name: plan.arm.defence for plan in arms.plans}.values())
-            clean = _clean_accuracies(arms, settings, defences)
+            try:
+                if arms.spent:
+                    raise BudgetSpent
+                clean = _clean_accuracies(arms, settings, defences)
+            except BudgetSpent:
+                raise InputError(SPENT) from None  # a worst case of some cells would flatter the victim
             found = figures.audit_figures([Run(plan.folder) for plan in arms.plans], clean)
             for worst in found["worst_case"]:
                 own = [plan for plan in arms.plans if plan.arm.defence.name == worst["defence"]]
-                checks += arms.judge(f"the worst case behind {worst['defence']}", worst, own)
+                checks += arms.judge(f"the worst case behind {worst['defence']}", own, worst)
             runs = arms.summed_up()
-        caution(runs[0], alone=False)
+        caution(max(runs, key=lambda run: run.summary["not_english"]), alone=False)
         write_json(command.folder / figures.AUDIT, found)
         write_audit(command.folder / figures.MARKDOWN, found, checks)
         for run in runs:
@@ -124,10 +142,11 @@ def _audit(settings: RunSettings, watcher: Watcher) -> Audit:
     return Audit(command.folder, runs, None, checks, found)
 
 
-def audit_watched(values: Mapping[str, Any], watcher: Watcher) -> Audit:
+def audit_watched(values: Mapping[str, Any], watcher: Watcher) -> Result:
     return with_junit(values, lambda: _audit(RunSettings.parse(values), watcher))
 
 
-def audit(data: str | Path | None = None, victim: Any = None, **settings: Any) -> Audit:
+@with_keywords
+def audit(data: Any = None, victim: Any = None, **settings: Unpack[Keywords]) -> Audit:
     """Do what `llmattack audit` does. It takes what `run` takes, and `summary` is what --json prints."""
-    return audit_watched({"data": data, "victim": victim, **settings}, Watcher())
+    return cast(Audit, audit_watched({"data": data, "victim": victim, **settings}, watcher_here()))

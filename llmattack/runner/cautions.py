@@ -12,7 +12,7 @@ _ROWS_TO_JUDGE = 10  # on fewer, a sound victim often has one class or low accur
 
 
 def caution(run: Run, *, alone: bool = True) -> None:
-    """Of an arm that isn't `alone`, but one of an audit's cells, only what concerns the rows and the victim."""
+    """Of an audit's cell, which isn't `alone`, only what concerns the rows and the victim."""
     summary, settings = run.summary, run.manifest["settings"]
     accuracy, attacked = summary["undefended_accuracy"], summary["attacked"]
     classes = len(run.manifest["models"]["victim"]["labels"]) or 2
@@ -24,6 +24,12 @@ def caution(run: Run, *, alone: bool = True) -> None:
         )
     if summary["unlabelled"]:
         log.warning("%d row(s) have no label, and were skipped.", summary["unlabelled"])
+    if summary["not_english"]:
+        log.warning(
+            "%d row(s) are not English, so the LLM's families left them untested. "
+            "For those, give --prompt a template in their language, and --guard off.",
+            summary["not_english"],
+        )
     if alone and summary["untested"]:
         log.warning(
             "%d of the %d attacked rows are untested: no edited text of them was sent.",

@@ -73,6 +73,8 @@ def write_reports(folder: Path, fresh: list[Run]) -> dict[str, Any] | None:
     if not folders.arm_names(folder):
         return None
     arms = comparable_arms(folders.find_runs(folder), fresh[0])
+    if not arms:
+        return None
     comparison = compare_runs(arms)
     write_json(folder / folders.COMPARISON, comparison)
     write_report(folder / folders.REPORT, arms, comparison)

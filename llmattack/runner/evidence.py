@@ -33,6 +33,9 @@ _CONTROLS = (
     "zzz",
 )
 
+MOST_TEXTS = 4 * _ROWS + 2 * len(_CONTROLS)
+"""What checking one run can cost."""
+
 
 class _Answer(NamedTuple):
     """What the victim once said of a text, seen from the class that it gave the row's original."""
@@ -65,7 +68,7 @@ def _chance(margin: float) -> float:
     return (1 + math.tanh(margin / 2)) / 2
 
 
-def _differs(then: _Answer, now: Prediction, target: Label | None) -> bool:
+def _differs(then: _Answer, now: Prediction, target: Label | None, jitter: float) -> bool:
     assert then.row.predicted is not None
     if now.logits and then.row.predicted not in range(len(now.logits)):
         return True
@@ -73,7 +76,7 @@ def _differs(then: _Answer, now: Prediction, target: Label | None) -> bool:
     if then.margin is None:
         moved = then.texts == then.row.texts and not same_class(now.label, then.row.predicted)
         return moved or verdict.flipped != then.flipped
-    return abs(_chance(verdict.margin) - _chance(then.margin)) > then.noise
+    return abs(_chance(verdict.margin) - _chance(then.margin)) > max(then.noise, jitter / 2)
 
 
 def _asked(oracle: Oracle, texts: Sequence[Texts]) -> list[Prediction | None]:
@@ -89,7 +92,9 @@ def changed_answers(run: Run, oracle: Oracle) -> str | None:
     """How the victim's answers differ from the stored ones, if they do."""
     stored, target = list(_stored(run)), run.manifest.get("target")
     first = zip(stored, _asked(oracle, [each.texts for each in stored]), strict=True)
-    suspects = [(then, now) for then, now in first if now and _differs(then, now, target)]
+    suspects = [
+        (then, now) for then, now in first if now and _differs(then, now, target, oracle.victim.jitter)
+    ]
     second = _asked(oracle, [then.texts for then, _ in suspects])
     # Scores that jitter from call to call show no change. Another class always does.
     changed = [

@@ -8,6 +8,7 @@ from typing import Any
 
 from llmattack.engine.arm import Arm
 from llmattack.errors import InputError
+from llmattack.prompts.templates import Template
 from llmattack.records.data import Dataset
 from llmattack.records.files import hash_path, public_url
 from llmattack.records.folder import MANIFEST, IdSet, Run
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 def _resource_hashes(arm: Arm, settings: RunSettings) -> dict[str, str]:
     hashes = dict(arm.code)
+    if settings.victim_prompt:
+        hashes["victim's prompt"] = Template(settings.victim_prompt).digest
     for name, location in named_values("resource", settings.resource).items():
         path = Path(location).expanduser()
         if not path.exists():

@@ -23,20 +23,24 @@ from llmattack.text import Label, same_class
 from llmattack.victims.base import Prediction, Victim
 from llmattack.victims.defended import Defended
 from llmattack.victims.labels import match_answers, match_labels
+from llmattack.victims.meter import Meter
 from llmattack.victims.spec import VictimSpec
 
 log = logging.getLogger(__name__)
 
 AnswerT = TypeVar("AnswerT")
 
-_PROBE_ROWS = 32  # a victim that gives labels alone shows its classes only by answering
+_TEXTS_A_ROW_AT_ONCE = 400  # what the rows under way have spent is lost when the total budget ends
+PROBE_ROWS = 32  # a victim that gives labels alone shows its classes only by answering
 
 
 class Models:
-    def __init__(self, settings: RunSettings, spec: VictimSpec, precision: str, approximate: bool) -> None:
+    def __init__(
+        self, settings: RunSettings, spec: VictimSpec, precision: str, approximate: bool, meter: Meter
+    ) -> None:
         """`approximate` says whether the victim is needed at `precision` as well as at its own."""
         self._settings = settings
-        self._spec = spec
+        self._spec, self._meter = spec, meter
         self._precision = precision
         self._victim_precision = precision if approximate else "full"
         self._probed: Oracle | None = None
@@ -47,7 +51,7 @@ class Models:
         """A function that builds the arm's engine in one of several other processes."""
         rate = self._settings.rate_limit
         settings = self._settings.model_copy(update={"rate_limit": rate and rate / workers})
-        plain = (settings, self._spec, self._precision, self._victim_precision != "full")
+        plain = (settings, self._spec, self._precision, self._victim_precision != "full", Meter())
         return lambda replies: Models(*plain).engine(arm, replies)
 
     @cached_property
@@ -57,7 +61,9 @@ class Models:
         own = VictimSettings(
             **self._settings.model_dump(include=set(VictimSettings.model_fields), exclude_unset=True)
         )
-        return self._spec.load(own, self._victim_precision)
+        victim = self._spec.load(own, self._victim_precision)
+        victim.meter = self._meter
+        return victim
 
     def close(self) -> None:
         if "victim" in vars(self):
@@ -69,7 +75,7 @@ class Models:
         oracle = self._probed = Oracle(self.victim)
         answers: list[Prediction] = []
         failures: list[Exception] = []
-        for example in islice((each for each in data if all(map(str.strip, each.texts))), _PROBE_ROWS):
+        for example in islice((each for each in data if all(map(str.strip, each.texts))), PROBE_ROWS):
             try:
                 (answer,) = oracle.classify([self.victim.trim(example.texts) if trim else example.texts])
             except Exception as error:
@@ -117,7 +123,7 @@ class Models:
         """The rows to which the victim gives this class."""
         assert self._probed
         rows = (each for each in data if all(map(str.strip, each.texts)))
-        while some := list(islice(rows, _PROBE_ROWS)):
+        while some := list(islice(rows, PROBE_ROWS)):
             for example, answer in zip(some, self._probed.classify([one.texts for one in some]), strict=True):
                 if isinstance(answer, OutageError):
                     raise answer
@@ -163,4 +169,5 @@ class Models:
         at_once = 2 * (self.victim.batch_size or self._settings.batch_size)
         # The sooner the hard rows start, the fewer thin batches they leave at the end.
         more = 4 if self._spec.runs_on_torch and not helpers else 1
-        return Engine(arm, oracle, undefended, helpers, more * at_once)
+        affordable = max(1, self._meter.left / _TEXTS_A_ROW_AT_ONCE)
+        return Engine(arm, oracle, undefended, helpers, int(min(more * at_once, affordable)))

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from llmattack.errors import InputError
 from llmattack.evaluation.audit import AUDIT
-from llmattack.evaluation.comparison import compare_runs
+from llmattack.evaluation.comparison import arm_labels, compare_runs
 from llmattack.evaluation.exports import write_csv, write_training
 from llmattack.evaluation.report import write_report
+from llmattack.evaluation.review import Reviewed, Verdicts, accepted, read_review
 from llmattack.records import folder as folders
 from llmattack.records import submission
 from llmattack.records.files import read_json
@@ -52,9 +53,19 @@ def _export(run: Run, form: str, out: Path | None) -> Path:
     return path
 
 
-def report(folder: Path, settings: ReportSettings) -> list[Path]:
-    """Write the files, and return their paths."""
+def report(folder: Path, settings: ReportSettings) -> list[str]:
+    """Write the files. Return what a review makes of each arm, and then their paths."""
     runs = finished_runs(folder)
+    if not settings.review:
+        return list(map(str, _write(folder, runs, settings, {})))
+    verdicts = read_review(Path(settings.review).expanduser(), runs)
+    notes = [f"{name}: {accepted(run, verdicts)}" for name, run in zip(arm_labels(runs), runs, strict=True)]
+    if settings.format != "html":
+        runs = [Reviewed(run.folder, verdicts) for run in runs]
+    return [*notes, *map(str, _write(folder, runs, settings, verdicts))]
+
+
+def _write(folder: Path, runs: list[Run], settings: ReportSettings, verdicts: Verdicts) -> list[Path]:
     out = Path(settings.out).expanduser() if settings.out else None
     if out and (out.is_dir() or (out.name in folders.RECORDS and (out.parent / folders.MANIFEST).exists())):
         raise InputError(f"--out {out} is a folder, or one of a run's own files. Give another file's name.")
@@ -63,14 +74,14 @@ def report(folder: Path, settings: ReportSettings) -> list[Path]:
     if settings.format == "html" and (folder / AUDIT).exists():
         audit = read_json(folder / AUDIT)
         runs = [Run(folder / Path(cell["folder"]).name) for cell in audit["cells"]]
-        write_report(path := out or folder / folders.REPORT, runs, None, audit)
+        write_report(path := out or folder / folders.REPORT, runs, None, audit, verdicts)
         return [path]
     if settings.format == "training" and runs[1:] and (out or (folder / AUDIT).exists()):
         write_training(path := out or folder / "training.jsonl", *runs)
         return [path]
     if settings.format == "html":
         runs = comparable_arms(runs, runs[0])
-        write_report(path := out or folder / folders.REPORT, runs, compare_runs(runs))
+        write_report(path := out or folder / folders.REPORT, runs, compare_runs(runs), None, verdicts)
         return [path]
     if out and len(runs) > 1:
         raise InputError(f"{folder} has {len(runs)} arms, and --out names one file. Give an arm's subfolder.")

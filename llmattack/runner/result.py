@@ -7,7 +7,11 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from llmattack.errors import InputError, LLMAttackError
+from llmattack.evaluation.comparison import arm_labels, describe_arms
+from llmattack.evaluation.exports import with_names
+from llmattack.evaluation.figures import Table, arms_table
 from llmattack.evaluation.gate import GateResult, llm_failed, write_junit
+from llmattack.evaluation.report import answer, notebook_cell
 from llmattack.records.folder import Run
 from llmattack.records.manifest import Manifest
 from llmattack.records.rows import Row
@@ -21,7 +25,7 @@ def is_broken(run: Run) -> bool:
     return llm_failed(run.summary) and run.summary["llm_calls"] >= _FEWEST_REPLIES
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     folder: Path
     runs: list[Run]
@@ -45,6 +49,30 @@ class Result:
         """What the command would exit with."""
         errors = any(run.summary["errors"] or is_broken(run) for run in self.runs)
         return max([3 if errors else 0, *(check.exit_status for check in self.checks)])
+
+    @property
+    def headline(self) -> str:
+        return str(self.comparison["verdict"]) if self.comparison and self.runs[1:] else answer(self.runs[0])
+
+    def to_pandas(self) -> Any:
+        """A line for each row of each arm, with the classes by name."""
+        try:
+            import pandas
+        except ImportError:
+            raise InputError("to_pandas needs pandas: pip install pandas") from None
+        arms = zip(arm_labels(self.runs), self.runs, strict=True)
+        return pandas.DataFrame(
+            {"arm": name, **with_names(row, run.manifest)} for name, run in arms for row in run.rows()
+        )
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} in {self.folder}: {self.headline}>"
+
+    def _table(self) -> Table:
+        return arms_table(describe_arms(self.runs)) if self.runs[1:] else []
+
+    def _repr_html_(self) -> str:
+        return notebook_cell(self.headline, self._table(), self.runs, self.checks, self.folder)
 
     def _lone(self) -> Run:
         if len(self.runs) > 1:
@@ -88,5 +116,6 @@ def with_junit(values: Mapping[str, Any], command: Callable[[], GatedT]) -> Gate
     except LLMAttackError as error:
         report([GateResult("run", error.exit_status, str(error))])
         raise
-    report(result.checks)
+    if not values.get("dry_run"):
+        report(result.checks)
     return result

@@ -1,13 +1,14 @@
 """`run`: check the inputs, choose the folder, attack each victim, and write the reports."""
 
 import hashlib
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from llmattack.engine.arm import Arm
 from llmattack.errors import InputError
@@ -15,27 +16,35 @@ from llmattack.records import folder as folders
 from llmattack.records.data import Dataset, open_data, single_text
 from llmattack.records.folder import Run
 from llmattack.records.settings import RunSettings
-from llmattack.runner.arm_runs import ArmRuns
+from llmattack.runner.arm_runs import SPENT, ArmRuns
 from llmattack.runner.arms import plan_arms, slug
 from llmattack.runner.cautions import caution
 from llmattack.runner.comparing import write_reports
+from llmattack.runner.estimate import estimate
+from llmattack.runner.keywords import Keywords, with_keywords
 from llmattack.runner.llms import Servers, check_available
+from llmattack.runner.notebook import watcher_here
 from llmattack.runner.result import Result, Watcher, with_junit
+from llmattack.victims.meter import BudgetSpent, Meter
 from llmattack.victims.spec import VictimSpec
+
+log = logging.getLogger(__name__)
 
 DEMO_DATA = Path(__file__).parents[1] / "demo" / "sentences.csv"
 DEMO_VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
-def run(data: str | Path | None = None, victim: Any = None, **settings: Any) -> Result:
+@with_keywords
+def run(data: Any = None, victim: Any = None, **settings: Unpack[Keywords]) -> Result:
     """Do what `llmattack run` does. Each flag is a keyword, and a repeated flag is a list.
 
-    `victim` may also be a function from a list of texts (tuples for pairs) to a row of class
+    `data` may also be a list of texts, a DataFrame or a Dataset. `victim` may also be a fitted scikit-learn
+    pipeline, a transformers pipeline, or a function from a list of texts (tuples for pairs) to a row of class
     probabilities, or a label, for each. `attack` may be a function from a word to its replacements.
     Raises InputError or ModelError where the command would stop with a message. Rows that end in error
     and a tripped gate show in `Result.exit_status`.
     """
-    return run_watched({"data": data, "victim": victim, **settings}, Watcher())
+    return run_watched({"data": data, "victim": victim, **settings}, watcher_here())
 
 
 def run_watched(values: Mapping[str, Any], watcher: Watcher, servers: Servers | None = None) -> Result:
@@ -46,10 +55,14 @@ def run_watched(values: Mapping[str, Any], watcher: Watcher, servers: Servers | 
 def _run(settings: RunSettings, watcher: Watcher, servers: Servers | None) -> Result:
     runs, checks = [], []
     with Command(settings, watcher, servers) as command:
+        if settings.dry_run:
+            return estimate(command.victims(), settings, command.folder, command.meter)
         for arms in command.victims():
             for plan in arms.plans:
-                checks += arms.judge(plan.arm.name, Run(plan.folder).summary, [plan])
+                checks += arms.judge(plan.arm.name, [plan])
             runs += arms.summed_up()
+        if not runs:
+            raise InputError("--total-budget is spent before the first row. Give a larger one.")
         for each in runs:
             caution(each)
         return Result(command.folder, runs, write_reports(command.folder, runs), checks)
@@ -115,7 +128,13 @@ class Command(ExitStack):
     def _default_folder(self, specs: list[VictimSpec]) -> Path:
         """The same command's unfinished run, or else a new folder: the victim may have changed unseen."""
         victims = [(spec.name, spec.digest()) for spec in specs]
-        command = repr((self._settings.model_dump(exclude={"victim"}), victims, self._data.digest))
+        command = repr(
+            (
+                self._settings.model_dump(exclude={"victim", "total_budget", "dry_run"}),
+                victims,
+                self._data.digest,
+            )
+        )
         first, *others = (arm.name.partition("_")[0] for _, arms in self._arms for arm in arms)
         name = self._name or ("arms" if others else first)
         stem = f"{name}-{hashlib.sha256(command.encode()).hexdigest()[:8]}"
@@ -130,7 +149,12 @@ class Command(ExitStack):
         return folder
 
     def __enter__(self) -> Self:
-        self.enter_context(folders.locked(self.folder))
+        """A dry run makes no folder."""
+        settings, path = self._settings, self.folder / folders.SPENT
+        if holds := self.folder.exists() or not settings.dry_run:
+            self.enter_context(folders.locked(self.folder))
+        kept = path.exists() or (holds and settings.total_budget)
+        self.meter = Meter(settings.total_budget, folders.texts_spent(self.folder), path if kept else None)
         return self
 
     def victims(self) -> Iterator[ArmRuns]:
@@ -138,8 +162,15 @@ class Command(ExitStack):
         places = iter(self._places(self.folder))
         servers = self._servers or self.enter_context(Servers(self.folder / "vllm.log"))
         for spec, arms in self._arms:
-            runs = ArmRuns(self._settings, spec, self.folder, {next(places): arm for arm in arms})
+            runs = ArmRuns(self._settings, spec, self.folder, {next(places): arm for arm in arms}, self.meter)
             with closing(runs.models):
-                runs.prepare(self._data)
-                runs.attack(self._watcher, servers)
+                try:
+                    runs.prepare(self._data)
+                    if not self._settings.dry_run:
+                        runs.attack(self._watcher, servers)
+                except BudgetSpent:
+                    if not runs.plans or self._settings.dry_run:
+                        raise InputError(SPENT) from None
+                    runs.spent = True
+                    log.warning(SPENT)
                 yield runs

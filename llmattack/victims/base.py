@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from llmattack.errors import InputError
 from llmattack.text import Example, Label, Texts
+from llmattack.victims.meter import Meter
 
 
 def fingerprint(texts: Texts) -> str:
@@ -28,6 +29,12 @@ class Victim(ABC):
     provenance: dict[str, Any]
     remote = False
     """Whether each text sent costs something, so that the budget has to cap confirmations too."""
+    meter = Meter()
+    """Charged just before each text is sent, on a retry too."""
+    jitter = 0.0
+    """How far its margin is known to move from call to call. A flip by less doesn't count."""
+    repeats = 1
+    """How often it has to give a flip again."""
     batch_size: int | None = None
     """How many texts it likes in a call, if it knows better than the default."""
     approximates = False

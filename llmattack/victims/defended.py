@@ -13,6 +13,7 @@ class Defended(Victim):
         self._victim = victim
         self._defence = defence
         self.remote, self.approximates = victim.remote, victim.approximates
+        self.jitter, self.repeats = victim.jitter, victim.repeats
 
     @property
     def labels(self) -> tuple[str, ...]:

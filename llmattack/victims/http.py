@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +93,9 @@ class HttpVictim(BlackBox):
         def read(reply: Any) -> tuple[Answers, bool]:
             return [self.read(answer) for answer in shape.answers(reply, len(batch))], is_flat(reply)
 
-        return await self._transport.post(shape.body(batch), read, tries)
+        return await self._transport.post(
+            shape.body(batch), read, partial(self.meter.charge, len(batch)), tries
+        )
 
     async def _ask(self, shape: Shape, batch: Sequence[Texts], tries: int | None = None) -> Answers:
         """A batch that is refused is halved, so that one bad text costs only its own row."""

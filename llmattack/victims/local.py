@@ -99,9 +99,11 @@ class LocalVictim(Victim):
         return predictions
 
     def predict(self, encoded: Sequence[bytes], exact: bool) -> list[Prediction | Exception]:
+        self.meter.charge(len(encoded))
         return self._ask(self._ways[-2:] if exact else self._ways, encoded)
 
     def confirm(self, encoded: Sequence[bytes]) -> list[Prediction | Exception]:
+        self.meter.charge(len(encoded))
         return self._ask(self._ways[-1:], encoded)
 
     def reach(self, texts: Texts) -> tuple[int, ...] | None:

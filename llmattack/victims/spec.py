@@ -7,14 +7,20 @@ from pathlib import Path
 from typing import Any, Literal
 
 from llmattack.errors import InputError
+from llmattack.llm.choices import ALIASES, SERVED, name_and_url
 from llmattack.network.urls import checked_url, has_scheme, resembles_url
 from llmattack.records.files import hash_path, public_url
 from llmattack.records.functions import import_function, source_file
 from llmattack.records.settings import VictimSettings
+from llmattack.victims.adapters import load_joblib, load_zero_shot
 from llmattack.victims.base import Victim
+from llmattack.victims.chat import ServedChatVictim
 from llmattack.victims.function import FunctionVictim
 
-Kind = Literal["object", "function", "url", "service", "bodega", "folder", "hub"]
+Kind = Literal[
+    "object", "function", "url", "service", "bodega", "folder", "hub", "joblib", "chat", "zero-shot"
+]
+_SUFFIXES: dict[str, Kind] = {".pth": "bodega", ".pt": "bodega", ".toml": "service", ".joblib": "joblib"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,9 @@ class VictimSpec:
     def parse(cls, victim: Any) -> "VictimSpec":
         if not isinstance(victim, str):
             return cls("object", getattr(victim, "__qualname__", type(victim).__qualname__), victim)
+        prefix, _, rest = victim.partition(":")
+        if prefix in ("chat", "zero-shot"):
+            return cls._prompted(prefix, rest)  # type: ignore[arg-type]
         file, _, attribute = victim.rpartition(":")
         if has_scheme(victim) or _is_mistyped_url(victim, file):
             url = checked_url(victim, "--victim names no file, and as a URL it")
@@ -42,8 +51,7 @@ class VictimSpec:
             raise InputError(f"Name the function too, as in --victim {victim}:predict.")
         if path.is_dir():
             return cls("folder", victim, str(path), path)
-        if path.suffix in (".pth", ".pt", ".toml"):
-            kind: Kind = "service" if path.suffix == ".toml" else "bodega"
+        if kind := _SUFFIXES.get(path.suffix):
             return cls(kind, victim, victim, source_file(victim, "--victim"))
         if path.exists():
             raise InputError(
@@ -51,9 +59,18 @@ class VictimSpec:
             )
         return cls("hub", victim, victim)
 
+    @classmethod
+    def _prompted(cls, kind: Kind, given: str) -> "VictimSpec":
+        name, url = name_and_url(given, None, f"--victim {kind}:")
+        if not name or (url and kind == "zero-shot") or (name in SERVED and not url):
+            raise InputError("Give --victim chat:MODEL@URL, or chat:MODEL or zero-shot:MODEL to run it here.")
+        shown = f"{kind}:{name}" + (f"@{public_url(url)}" if url else "")
+        return cls(kind, shown, (ALIASES.get(name, name), url))
+
     @property
     def runs_on_torch(self) -> bool:
-        return self.kind in ("bodega", "folder", "hub")
+        """Whether we run its model, and can do so at a lower precision."""
+        return self.kind in ("bodega", "folder", "hub") or (self.kind == "chat" and not self.target[1])
 
     def digest(self) -> str | None:
         """The hash of a local victim."""
@@ -67,6 +84,17 @@ class VictimSpec:
         if self.kind == "function":
             assert self.path
             return FunctionVictim(import_function(self.path, self.target), self.name, settings)
+        if self.kind == "joblib":
+            assert self.path
+            return FunctionVictim(load_joblib(self.path), self.name, settings)
+        if self.kind == "zero-shot":
+            return FunctionVictim(load_zero_shot(self.target[0], settings), self.name, settings)
+        if self.kind == "chat" and self.target[1]:
+            return ServedChatVictim(self.name, self.target[0], self.target[1], settings)
+        if self.kind == "chat":
+            from llmattack.victims.embedded_chat import EmbeddedChatVictim
+
+            return EmbeddedChatVictim(self.name, self.target[0], settings, precision)
         if self.kind in ("url", "service"):
             from llmattack.victims.http import HttpVictim
 

@@ -64,9 +64,14 @@ def _retry_after(response: httpx.Response) -> float:
 class Transport:
     """A reply's body is never quoted: services echo headers in errors."""
 
-    def __init__(self, url: str, header_variables: Mapping[str, str], settings: VictimSettings) -> None:
+    def __init__(
+        self, url: str, header_variables: Mapping[str, str], settings: VictimSettings, key: str = ""
+    ) -> None:
         self._shown = public_url(url)
-        self._client = client_for(url, settings.timeout, _header_values(header_variables))
+        headers = _header_values(header_variables)
+        if key and "authorization" not in map(str.lower, headers):
+            headers["Authorization"] = f"Bearer {key}"
+        self._client = client_for(url, settings.timeout, headers)
         for name, value in (
             wait_for_scale_up(settings.timeout) | {"Content-Type": "application/json"}
         ).items():
@@ -96,12 +101,13 @@ class Transport:
                 said += " If it is still starting, raise --timeout or --retries."
             raise _TransientError(said, down=status != 500)
         if status in (401, 403):
-            raise OutageError(f"{said} Check the value that --header names.")
+            raise OutageError(f"{said} Check the value that --header names, or the key.")
         if not response.is_success:  # a redirect is not followed, since the headers would go with it
             raise OutageError(f"{said} Check the URL and its path.")
 
-    async def _exchange(self, content: bytes) -> Any:
+    async def _exchange(self, content: bytes, charge: Callable[[], None]) -> Any:
         await self._wait_for_turn()
+        charge()
         try:
             response = await self._client.post(self._shown, content=content)
         except OversizedReplyError as error:
@@ -117,7 +123,9 @@ class Transport:
             kind = "HTML" if response.content.lstrip().startswith(b"<") else "something else"
             raise _TransientError(f"The victim at {self._shown} gave {kind}, not JSON.", down=True) from None
 
-    async def post(self, body: Any, read: Callable[[Any], ResultT], tries: int | None = None) -> ResultT:
+    async def post(
+        self, body: Any, read: Callable[[Any], ResultT], charge: Callable[[], None], tries: int | None = None
+    ) -> ResultT:
         """What `read` makes of the reply. One that it can't read is asked for again, like a failure."""
         retrying = tenacity.AsyncRetrying(
             stop=tenacity.stop_after_attempt(tries or self._tries),
@@ -127,7 +135,7 @@ class Transport:
         )
 
         async def attempt() -> ResultT:
-            return read(await self._exchange(json.dumps(body).encode()))
+            return read(await self._exchange(json.dumps(body).encode(), charge))
 
         try:
             return await retrying(attempt)

@@ -17,7 +17,9 @@ _EXCHANGES = 3  # the best of those, which are tried in each edit's place
 
 def _without(feedback: Feedback, flip: Trial, edits: Sequence[Edit]) -> Steps[Trial | None]:
     smaller = [flip.candidate.minus(*edits)]
-    if smaller[0].is_real and not all(map(feedback.is_cheap, edits)):  # the checks passed the others only together
+    if smaller[0].is_real and not all(
+        map(feedback.is_cheap, edits)
+    ):  # the checks passed the others only together
         smaller = yield from feedback.recipe.allowed(feedback.attempt, smaller)
     return next(iter((yield from feedback.measure(smaller))), None)
 
@@ -84,7 +86,11 @@ def _one_fewer(feedback: Feedback, flip: Trial) -> Steps[Trial | None]:
     whole = margin(feedback.original) * feedback.breadth
     if margin(current) < _WORTH_RESPELLING * whole:
         current = yield from _respell(feedback, current, _RESPELLINGS * feedback.breadth)
-    if not current.verdict.flipped and current.candidate.edits[1:] and margin(current) < _WORTH_EXCHANGING * whole:
+    if (
+        not current.verdict.flipped
+        and current.candidate.edits[1:]
+        and margin(current) < _WORTH_EXCHANGING * whole
+    ):
         current = yield from _exchange(feedback, current, dropped)
         current = yield from _respell(feedback, current, _RESPELLINGS // 2)
     return current if current.verdict.flipped else None

@@ -1,7 +1,5 @@
 """A family that is costly to ask: its edits of the important places alone, then the best ones together."""
 
-import math
-
 from llmattack.agent.adaptive.feedback import Feedback, margin
 from llmattack.agent.adaptive.leads import important_places, weigh_words
 from llmattack.agent.adaptive.pruning import restore
@@ -37,14 +35,18 @@ def _alone(feedback: Feedback, family: Family, place: Span) -> Steps[list[Trial]
     return found
 
 
-def substitute(feedback: Feedback, family: Family, count: int, current: Trial, *, briefly: bool = False) -> Steps[Trial]:
+def substitute(
+    feedback: Feedback, family: Family, count: int, current: Trial, *, briefly: bool = False
+) -> Steps[Trial]:
     """A pruned flip, or the nearest miss on top of `current`. Each place is asked about in its turn."""
     attempt, recipe = feedback.attempt, feedback.recipe
     alone: list[list[Trial]] = []
-    for place in (yield from important_places(feedback, family, min(count, family.most_places))):
-        is_word = place[:2] in feedback.word_at and feedback.has_scores
-        if briefly and is_word and attempt.weights.get(place, math.inf) < _TELLING * attempt.verdict.margin:
-            break
+    places = yield from important_places(feedback, family, min(count, family.most_places))
+    if briefly and feedback.has_scores and set(places) <= set(feedback.words):
+        places[1:] = (
+            word for word in places[1:] if attempt.weights[word] >= _TELLING * attempt.verdict.margin
+        )
+    for place in places:
         found = yield from _alone(feedback, family, place)
         if found and found[-1].verdict.flipped:
             return (yield from restore(feedback, found[-1])) if found[-1].candidate.edits[1:] else found[-1]

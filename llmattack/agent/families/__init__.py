@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-import regex
 from rapidfuzz.distance import Levenshtein
 
 from llmattack.agent.checks import Check
 from llmattack.agent.protocol import Attempt, Loader, Steps
 from llmattack.prompts.roles import Role
-from llmattack.text import Candidate, Edit, Span, in_turn
+from llmattack.text import UNSPACED, Candidate, Edit, Span, graphemes, in_turn
 
 _MOST_VARIANTS = 12  # about one for each letter of a long word
 _LONGEST_WORD = 100  # what is longer has no substitutes, and would swell a model's prompt
@@ -38,6 +37,8 @@ class Family:
     """The same in plain words, for the gate's message."""
     cheap = False
     """Whether its `variants` cost nothing and need no check, so that a search can rank words with them."""
+    keeps_its_rank = True
+    """Otherwise it shares one with its like beside it in a recipe, and among them the fewest edits win."""
     rounds = 1
     """How often a costly one may be asked about a place, each time with the nearest miss so far."""
     most_places = 1000
@@ -89,7 +90,14 @@ class Respelling(Family):
     """Whether a replacement may be replaced again."""
     any_word: bool = False
     """Otherwise a word with a digit in it stays, so that no number changes, and so does an endless one."""
+    keeps_its_rank: bool = False
+    between: str = ""
+    """Signs to put after a character of a script without spaces, where that is a word of its own."""
     cheap = True
+
+    def around(self, original: Candidate, word: Span) -> list[Edit]:
+        inside = UNSPACED.match(word.text) and UNSPACED.match(original.source(word.field), word.end)
+        return [word.becomes(word.text + sign, self.kind) for sign in self.between if inside]
 
     def variants(self, word: str, spelled: str) -> list[str]:
         fixed = not self.any_word and (len(word) > _LONGEST_WORD or any(map(str.isdigit, word)))
@@ -98,21 +106,25 @@ class Respelling(Family):
         return [new for new in dict.fromkeys(self.replacements(spelled)) if new not in (word, spelled)]
 
 
-def from_the_middle(word: str) -> list[int]:
-    """Where each of a word's letters starts. A change in its middle breaks it most thoroughly."""
-    return sorted(
-        (found.start() for found in regex.finditer(r"\X", word)), key=lambda at: abs(at - len(word) / 2)
-    )
+def from_the_middle(letters: Sequence[str]) -> list[int]:
+    """The places of a word's letters. A change in its middle breaks it most thoroughly."""
+    return sorted(range(len(letters)), key=lambda at: abs(at - len(letters) / 2))
+
+
+def spliced(letters: Sequence[str], start: int, end: int, *new: str) -> str:
+    return "".join([*letters[:start], *new, *letters[end:]])
 
 
 def replaced(word: str, others: Callable[[str], str]) -> list[str]:
     """The word with one letter replaced by one of its `others`."""
-    ways = ([word[:at] + new + word[at + 1 :] for new in others(word[at])] for at in from_the_middle(word))
+    own = graphemes(word)
+    ways = ([spliced(own, at, at + 1, new) for new in others(own[at])] for at in from_the_middle(own))
     return list(in_turn(ways))[:_MOST_VARIANTS]
 
 
 def inserted(word: str, signs: str) -> list[str]:
     """The word with one of the signs between two letters: each in the middle, then the first elsewhere."""
-    places = [at for at in from_the_middle(word) if at and word[at - 1].isalpha() and word[at].isalpha()]
+    own = graphemes(word)
+    places = [at for at in from_the_middle(own) if at and (own[at - 1][0] + own[at][0]).isalpha()]
     ways = [(at, sign) for at in places[:1] for sign in signs] + [(at, signs[0]) for at in places[1:]]
-    return [word[:at] + sign + word[at:] for at, sign in ways[:_MOST_VARIANTS]]
+    return [spliced(own, at, at, sign) for at, sign in ways[:_MOST_VARIANTS]]

@@ -6,5 +6,9 @@ from llmattack.agent.families import Respelling, inserted
 _UNSEEN = "\u200b\u00ad\u2060\u034f"
 
 INVISIBLES = Respelling(
-    "invisible", "invisible characters", lambda word: inserted(word, _UNSEEN), stacks=False
+    "invisible",
+    "invisible characters",
+    lambda word: inserted(word, _UNSEEN),
+    stacks=False,
+    between=_UNSEEN[:3],
 )

@@ -32,7 +32,7 @@ class Lookalikes(Family):
     """None leaves the choice to --glyphs."""
     ends_only: bool = False
     """HG2: only the first two and last two characters may change, or one and one in a short word."""
-    kind, tries, cheap = HOMOGLYPH, "look-alike characters", True
+    kind, tries, cheap, keeps_its_rank = HOMOGLYPH, "look-alike characters", True, False
 
     def configured(self, options: Options) -> Self:
         return replace(self, table=self.table or options.glyphs)

@@ -25,5 +25,10 @@ def own_family(own: UserFunction) -> Respelling:
     if own.name == PROBE:
         raise InputError(f"A function named {PROBE} can't be a family. Rename it.")
     return Respelling(
-        own.name, f"your own {own.name}", partial(_replacements, own), stacks=False, any_word=True
+        own.name,
+        f"your own {own.name}",
+        partial(_replacements, own),
+        stacks=False,
+        any_word=True,
+        keeps_its_rank=True,
     )

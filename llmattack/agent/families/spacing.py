@@ -4,7 +4,7 @@ import regex
 
 from llmattack.agent.families import Respelling, inserted
 from llmattack.lexicon import is_real_word
-from llmattack.text import Candidate, Edit, Span
+from llmattack.text import Candidate, Edit, Span, graphemes
 
 _NEXT_WORD = regex.compile(r" (\p{L}+)\b")
 _LONGEST_SPREAD = 10  # letters
@@ -13,7 +13,9 @@ _LONGEST_SPREAD = 10  # letters
 def _spaced(word: str) -> list[str]:
     """A split into two real words, as of "notable", would say something else."""
     split = [new for new in inserted(word, " .-") if not all(map(is_real_word, regex.split(r"[ .-]", new)))]
-    spread = [sign.join(word) for sign in " ." if 2 < len(word) <= _LONGEST_SPREAD and word.isalpha()]
+    spread = [
+        sign.join(graphemes(word)) for sign in " ." if 2 < len(word) <= _LONGEST_SPREAD and word.isalpha()
+    ]
     return split + spread
 
 
@@ -21,8 +23,8 @@ class _Spacing(Respelling):
     def around(self, original: Candidate, word: Span) -> list[Edit]:
         after = _NEXT_WORD.match(original.source(word.field), word.end)
         if not (after and word.text.isalpha()) or is_real_word(word.text + after[1]):
-            return []
+            return super().around(original, word)
         return [Edit(word.field, word.start, word.end + 1, word.text + " ", word.text, self.kind)]
 
 
-SPACING = _Spacing("spacing", "split or joined words", _spaced, stacks=False)
+SPACING = _Spacing("spacing", "split or joined words", _spaced, stacks=False, between=" .")

@@ -1,26 +1,40 @@
 """One slip of the fingers in a word, which leaves it readable and makes no other word of it."""
 
-from llmattack.agent.families import Respelling, from_the_middle
+from functools import cache
+
+import opencc
+import regex
+
+from llmattack.agent.families import Respelling, from_the_middle, spliced
 from llmattack.lexicon import KEYBOARD_NEIGHBOURS, is_real_word
-from llmattack.text import in_turn
+from llmattack.text import UNSPACED, graphemes, in_turn
 
 _MOST = 16  # a few of each sort
+_converter = cache(opencc.OpenCC)
+
+
+def _other_form(character: str) -> list[str]:
+    """A Chinese character's traditional or simplified form, if that leads back to it."""
+    ways = [(_converter(there), _converter(back)) for there, back in (("s2t", "t2s"), ("t2s", "s2t"))]
+    return [new for there, back in ways if back.convert(new := there.convert(character)) == character]
 
 
 def _typos(word: str) -> list[str]:
     """The first letter stays. A short word loses no letter, and only a long one gets a wrong one."""
-    if not (word.isalpha() and word.isascii() and len(word) > 1):
-        return []
-    places = [at for at in from_the_middle(word) if at][:_MOST]
-    doubled = [word[: at + 1] + word[at:] for at in places]
-    dropped = [word[:at] + word[at + 1 :] for at in places if len(word) > 4]
-    swapped = [
-        word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in places if at + 1 < len(word) > 3
-    ]
+    own = graphemes(word)
+    if UNSPACED.match(word) or not regex.fullmatch(r"[\p{L}\p{M}]+", word):
+        return _other_form(word) if regex.fullmatch(r"\p{Han}", word) else []
+    places = [at for at in from_the_middle(own) if at][:_MOST]
+    doubled = [spliced(own, at, at, own[at]) for at in places]
+    # With no dictionary of its language, only a longer word that keeps its ending is unlike any other.
+    size = len(own) if word.isascii() else len(own) - 2
+    places = [at for at in places if at < size]
+    dropped = [spliced(own, at, at + 1) for at in places if size > 4]
+    swapped = [spliced(own, at, at + 2, own[at + 1], own[at]) for at in places if at + 1 < size > 3]
     missed = [
-        word[:at] + (key.upper() if word[at].isupper() else key) + word[at + 1 :]
+        spliced(own, at, at + 1, key.upper() if own[at].isupper() else key)
         for at in places
-        for key in KEYBOARD_NEIGHBOURS[word[at].lower()][: len(word) > 5]
+        for key in KEYBOARD_NEIGHBOURS.get(own[at].lower(), "")[: size > 5]
     ]
     return [typo for typo in in_turn([doubled, dropped, missed, swapped]) if not is_real_word(typo)][:_MOST]
 

@@ -47,7 +47,9 @@ _SAME_SENSE = """hardly barely scarcely
     probably likely
     but yet"""
 _SENSE = {word: line for line, words in enumerate(_SAME_SENSE.splitlines()) for word in words.split()}
-_EMPHASIS = {_SENSE[word] for word in ("more", "completely", "very", "somewhat", "too", "enough", "but", "every")}
+_EMPHASIS = {
+    _SENSE[word] for word in ("more", "completely", "very", "somewhat", "too", "enough", "but", "every")
+}
 
 _TONE_SHIFT = 2.0  # on VADER's scale, from neutral to a word such as "good"
 

@@ -1,0 +1,120 @@
+"""Other libraries' classifiers, as functions from texts to scores. Each may carry its `labels`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from llmattack.errors import InputError, describe
+from llmattack.records.functions import users_code
+from llmattack.records.settings import VictimSettings
+from llmattack.text import FIELDS, encodable
+
+Scores = Callable[[list[Any]], Any]
+
+
+def _labelled(scores: Scores, names: Sequence[Any]) -> Scores:
+    scores.labels = names  # type: ignore[attr-defined]
+    return scores
+
+
+def _classification(pipeline: Any, name: str, settings: VictimSettings) -> Scores:
+    """Left to itself, a pipeline gives only its best label, and fails on a long text."""
+    config = pipeline.model.config
+    names = [config.id2label[index] for index in range(config.num_labels)]
+    if config.problem_type == "multi_label_classification" and names[1:] and not settings.multi_label:
+        raise InputError(f"{name} has independent labels. Give --multi-label one of: {', '.join(names)}.")
+    function = "softmax" if names[1:] and not settings.multi_label else "sigmoid"
+
+    def scores(texts: list[Any]) -> list[list[float]]:
+        inputs = [dict(zip(FIELDS, each, strict=True)) if isinstance(each, tuple) else each for each in texts]
+        answers = pipeline(inputs, top_k=None, truncation=True, function_to_apply=function)
+        by_name = ({entry["label"]: entry["score"] for entry in answer} for answer in answers)
+        return [[each[name] for name in names] for each in by_name]
+
+    return _labelled(scores, names)
+
+
+def require_labels(name: str, settings: VictimSettings, least: int = 2) -> None:
+    if len({label.casefold() for label in settings.labels if label}) < max(least, len(settings.labels)):
+        raise InputError(f"{name} needs its classes, each once, as in --labels negative,positive.")
+
+
+def _zero_shot(pipeline: Any, name: str, settings: VictimSettings) -> Scores:
+    names = settings.labels
+    require_labels(name, settings, 1 if settings.multi_label else 2)
+    if pipeline.entailment_id < 0:
+        raise InputError(f"{name} has no class named entailment. Give a model that was trained on NLI.")
+
+    def scores(texts: list[Any]) -> list[list[float]]:
+        if isinstance(texts[0], tuple):
+            raise InputError("A zero-shot victim reads one text, and the data has pairs. Drop one column.")
+        answers = pipeline(list(map(encodable, texts)), names, multi_label=bool(settings.multi_label))
+        by_name = (dict(zip(each["labels"], each["scores"], strict=True)) for each in answers)
+        return [[each[name] for name in names] for each in by_name]
+
+    return scores
+
+
+def _estimator(estimator: Any, name: str, settings: VictimSettings) -> Scores:
+    """The best that it has of probabilities, decision values and labels."""
+    last = estimator[-1] if hasattr(estimator, "steps") else estimator
+    classes = getattr(estimator, "classes_", ())
+    outputs = isinstance(classes, list) and bool(np.ndim(classes[0]))  # each has its own classes
+    several = outputs or getattr(last, "multilabel_", False)
+    if several and not settings.multi_label:
+        raise InputError(f"{name} has independent labels. Choose one with --multi-label.")
+    if outputs and any(len(each) != 2 for each in classes):
+        raise InputError(f"An output of {name} has not two classes. Give a function for one output alone.")
+
+    def scores(texts: list[Any]) -> Any:
+        if hasattr(estimator, "predict_proba"):
+            found = estimator.predict_proba(texts)
+            return np.stack(found, axis=1)[..., 1] if outputs and isinstance(found, list) else found
+        if hasattr(estimator, "decision_function"):
+            values = np.asarray(estimator.decision_function(texts), dtype=float)
+            if several or values.ndim == 1:
+                return expit(values if several else np.stack([-values, values], axis=1))
+            if getattr(last, "decision_function_shape", None) != "ovo":  # those are of pairs of classes
+                return softmax(values, axis=1)
+        found = estimator.predict(texts)
+        return (found == [each[1] for each in classes]).astype(float) if outputs else found
+
+    return _labelled(scores, range(len(classes)) if outputs else classes)
+
+
+def as_function(target: Any, name: str, settings: VictimSettings) -> Any:
+    task = getattr(target, "task", None) if hasattr(getattr(target, "model", None), "config") else None
+    if task in ("text-classification", "sentiment-analysis"):
+        return _classification(target, name, settings)
+    if task == "zero-shot-classification":
+        return _zero_shot(target, name, settings)
+    if not callable(target) and (hasattr(target, "predict") or hasattr(target, "predict_proba")):
+        return _estimator(target, name, settings)
+    return target
+
+
+def load_zero_shot(name: str, settings: VictimSettings) -> Any:
+    import transformers
+
+    from llmattack.inference import hub
+    from llmattack.inference.hardware import pick_device
+
+    model = hub.load_model(transformers.AutoModelForSequenceClassification, name)
+    tokenizer, device = hub.load_tokenizer(name), pick_device(settings.device)
+    return transformers.pipeline("zero-shot-classification", model, tokenizer=tokenizer, device=device)
+
+
+def load_joblib(path: Path) -> Any:
+    try:
+        import joblib
+
+        with users_code():
+            return joblib.load(path)
+    except Exception as error:
+        raise InputError(
+            f"{path} can't be loaded ({describe(error, 150)}). Install the scikit-learn that saved it. "
+            "If it uses code of your own, load it in a Python file, and give file.py:name."
+        ) from None
