@@ -258,6 +258,6 @@ def shown_parts(texts: Texts, edits: Sequence[Edit]) -> Iterator[list[str | Edit
 
 
 def unusual_characters(edit: Edit) -> dict[int, str]:
-    """The characters beyond ASCII that an edit brings in, by their place in `new`. They may not be seen."""
+    """What an edit brings in that may not be seen, by its place in `new`: look-alikes and non-ASCII."""
     brought = (step.dest_pos for step in Levenshtein.editops(edit.old, edit.new) if step.tag != "delete")
-    return {place: edit.new[place] for place in brought if not edit.new[place].isascii()}
+    return {at: edit.new[at] for at in brought if edit.kind == HOMOGLYPH or not edit.new[at].isascii()}

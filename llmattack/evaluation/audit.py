@@ -59,9 +59,13 @@ def _worst_case(runs: Sequence[Run]) -> Figures:
     }
 
 
+def _behind(worst: Figures) -> str:
+    return "Undefended" if worst["defence"] == "none" else f"Behind {worst['defence']}"
+
+
 def _advice(worst_cases: Sequence[Figures]) -> str:
     best = min(worst_cases, key=lambda one: (one["success_rate"] or 0, one["within_edits"]["3"] or 0))
-    behind = "Undefended" if best["defence"] == "none" else f"Behind {best['defence']}"
+    behind = _behind(best)
     tested = best["attacked"] - best["untested"]
     if best["errors"] or 2 * tested <= best["attacked"]:
         return "Too few rows were really tested to say anything: mend the errors, or add rows or --budget."
@@ -139,7 +143,7 @@ def audit_table(audit: Figures) -> Table:
 def audit_notes(audit: Figures) -> list[str]:
     """The words and asides that flip the most rows."""
     return [
-        f"Behind {worst['defence']}, the {name} that flip the most rows: "
+        f"{_behind(worst)}, the {name} that flip the most rows: "
         + ", ".join(f'"{text[:40]}" ({rows})' for text, rows in worst[name].items())
         for worst in audit["worst_case"]
         for name in ("words", "asides")

@@ -70,7 +70,8 @@ def accepted(run: Run, verdicts: Verdicts) -> str:
     low, high = (wilson(round(kept + unread * share), attacked) or (0, 1) for share in shares)
     return (
         f"{read:,} of {n.total():,} successes were reviewed ({percent(read / n.total())}), "
-        f"and {kept:,} kept: {percent(kept / read)} (95% interval {interval(shares)}). The accepted success rate is "
+        f"and {kept:,} kept: {percent(kept / read)} (95% interval {interval(shares)}). "
+        "The accepted success rate is "
         f"{percent(kept / read * n.total() / attacked)} ({interval((low[0], high[1]))})"
         + (", if the others are like those reviewed." if unread else ".")
     )

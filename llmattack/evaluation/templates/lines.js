@@ -3,6 +3,7 @@ const STATUS = {
   succeeded: "Fooled", failed: "Held", budget: "Out of budget", gave_up: "Given up", untested: "Untested",
   skipped: "Skipped", error: "Error",
 };
+const LONG = 600; // characters. The list of a longer text's edits stands above it.
 const byId = (id) => document.getElementById(id);
 const about = JSON.parse(byId("about").textContent);
 const lines = JSON.parse(byId("data").textContent).flatMap((row) =>
@@ -55,7 +56,9 @@ function drawAfter(line, texts) {
     jumps.push(node("button", { className: "jump", title: "Go to this edit", onclick }, title));
     return edit;
   })));
-  return [node("div", { className: "score" }, `${line.to} ${line.after}`), ...drawn, node("div", { className: "jumps" }, ...jumps)];
+  const index = node("div", { className: "jumps" }, ...jumps);
+  const long = line.row.texts.join("").length > LONG;
+  return [node("div", { className: "score" }, `${line.to} ${line.after}`), ...(long ? [index, ...drawn] : [...drawn, index])];
 }
 
 async function copy(line, button) {
