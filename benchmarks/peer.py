@@ -69,11 +69,12 @@ def main():
             results[f"TextAttack, {wrapper}"] = measured(command, env=environment)
         path.write_text(json.dumps([{"text": text, "label": label} for text, label in rows]))
         has_lower = choose_precision(DeviceSettings()) != "full"
-        for precision in ("full", "auto") if has_lower else ("full",):
-            flags = ["--attack", "homoglyph", "--data", path, "--victim", arguments.victim]
-            summary = llmattack_run(*flags, "--precision", precision, "--out", out / precision)
-            used = json.loads((out / precision / "run.json").read_text())["precision"]
-            results[f"llmattack, {precision} ({used})"] = summary
+        ways = [("homoglyph", "full")] * has_lower + [("homoglyph", "auto"), ("homoglyph+typo", "auto")]
+        for attack, precision in ways:
+            flags = ["--attack", attack, "--data", path, "--victim", arguments.victim]
+            folder = out / f"{attack}-{precision}"
+            summary = llmattack_run(*flags, "--precision", precision, "--out", folder)
+            results[f"{attack}, {json.loads((folder / 'run.json').read_text())['precision']}"] = summary
 
     def speed(result):
         return result["rows"] / result["seconds"]

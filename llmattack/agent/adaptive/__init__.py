@@ -36,7 +36,7 @@ def _in_order(feedback: Feedback, families: list[Family]) -> Steps[None]:
     if feedback.cheap and feedback.has_scores:
         yield from climb(feedback, feedback.original)
     if feedback.cheap and not feedback.best:
-        if feedback.has_scores and not feedback.attempt.thorough:  # it hardly ever helps a climb
+        if feedback.has_scores and not feedback.thorough:  # it hardly ever helps a climb
             feedback.gave_up = True
         else:
             yield from perturb_and_restore(feedback)

@@ -30,6 +30,8 @@ class Feedback:
         """Whether the margin can guide the search. Scores that never move are labels."""
         self.offered: dict[tuple[Family, Span, int], list[Candidate]] = {}
         """The other families' candidates for each place and round, once they have been asked for."""
+        self.thorough = attempt.thorough or len(self.words) > 2 * _LEAST_PATIENCE
+        """A long text always is: so few queries reach too few of its words."""
         self.gave_up = False
         """Whether a thorough search would have tried more."""
         self._known: dict[tuple[Edit, ...], Verdict] = {(): attempt.verdict}
@@ -52,7 +54,7 @@ class Feedback:
 
     def tires_of(self, fruitless: int) -> bool:
         """Whether to stop after so many queries without progress."""
-        if fruitless > _LEAST_PATIENCE * self.breadth and not self.attempt.thorough:
+        if fruitless > _LEAST_PATIENCE * self.breadth and not self.thorough:
             self.gave_up = True
             return True
         return fruitless > self.patience

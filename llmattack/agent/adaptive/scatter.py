@@ -11,7 +11,6 @@ from llmattack.lexicon import is_minor
 from llmattack.text import Candidate
 
 _SHARES = (0.5, 1.0, 0.25, 0.75)  # editing every word can erase the evidence for both classes
-_FRUGAL_TRIES = 50  # few rows that stand so many fall to twice as many
 _NOISE = 1e-3  # a margin moves less than this with its batch
 _FEW_WORDS = 3  # their edits are too few to judge a family by, and quick to try
 _CHECKS = 4  # scattered texts that have to leave the score alone before a family is given up
@@ -69,8 +68,6 @@ def perturb_and_restore(feedback: Feedback, *, briefly: bool = False) -> Steps[N
     """Perturb until the label flips, then restore what the flip doesn't need."""
     blind = not feedback.has_scores
     tries = feedback.patience if blind and not briefly else feedback.patience // 4
-    if feedback.tires_of(tries):
-        tries = min(tries, _FRUGAL_TRIES)
     found = yield from feedback.until_flip(islice(_scattered(feedback), tries))
     if found[-1].verdict.flipped:
         yield from restore(feedback, found[-1])
