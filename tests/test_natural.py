@@ -171,16 +171,16 @@ def test_an_aside_that_says_something_is_refused(aside):
     assert not attack_one("A good film.", linear(1, {aside: 2}), llm, attack="aside").succeeded
 
 
-def test_natural_prefers_its_families_in_order_and_joins_them():
+def test_natural_prefers_its_families_in_order_and_never_piles_them_up():
     def kinds(weights):
         llm = rewriter([], lambda question: question.passage.replace("film", "movie"))
         row = attack_one("a good film", linear(1, weights), SERVICES | llm, attack="natural")
-        return [edit.kind for edit in row.edits]
+        return [edit.kind for edit in row.edits or ()]
 
     assert kinds({"grand": 2, "movie": 2, "gist": 2}) == ["synonym"]
     assert kinds({"movie": 2, "gist": 2}) == ["rewrite"]
     assert kinds({"gist": 2}) == ["aside"]
-    assert kinds({"grand": 0.4, "movie": 0.4, "gist": 0.4}) == ["synonym", "rewrite", "aside"]
+    assert kinds({"grand": 0.4, "movie": 0.4, "gist": 0.4}) == []
 
 
 def rewording_server(path, body):

@@ -17,11 +17,11 @@ _MOST_PLACES = 30  # all the words that matter in a sentence, and a bound on the
 
 def _in_order(feedback: Feedback, families: list[Family]) -> Steps[None]:
     # Each rank gets a short try of its own, before a flip that needs a later one counts. The last needs
-    # none, unless all are costly: then each also builds on the nearest miss of those before it.
-    nearest, ranks = feedback.original, [list(alike) for _, alike in groupby(families, feedback.recipe.rank)]
+    # none, unless all are costly. Those are never joined: small shifts of meaning would add up.
+    ranks = [list(alike) for _, alike in groupby(families, feedback.recipe.rank)]
     for rank in ranks if ranks[1:] and not feedback.cheap else ranks[:-1]:
         if not (family := rank[0]).cheap:
-            nearest = yield from substitute(feedback, family, _FIRST_PLACES, nearest, briefly=True)
+            yield from substitute(feedback, family, _FIRST_PLACES, briefly=True)
         else:
             with feedback.using(rank):
                 if feedback.has_scores:
@@ -43,7 +43,7 @@ def _in_order(feedback: Feedback, families: list[Family]) -> Steps[None]:
     # Cheap edits mostly erase a signal, and the others can add one. Some rows need both.
     for family in families:
         if not (family.cheap or feedback.best):
-            nearest = yield from substitute(feedback, family, _MOST_PLACES, feedback.original)
+            nearest = yield from substitute(feedback, family, _MOST_PLACES)
             if not feedback.best and nearest.candidate.edits and feedback.cheap and feedback.has_scores:
                 yield from climb(feedback, nearest)
     yield from prune(feedback)

@@ -35,11 +35,9 @@ def _alone(feedback: Feedback, family: Family, place: Span) -> Steps[list[Trial]
     return found
 
 
-def substitute(
-    feedback: Feedback, family: Family, count: int, current: Trial, *, briefly: bool = False
-) -> Steps[Trial]:
-    """A pruned flip, or the nearest miss on top of `current`. Each place is asked about in its turn."""
-    attempt, recipe = feedback.attempt, feedback.recipe
+def substitute(feedback: Feedback, family: Family, count: int, *, briefly: bool = False) -> Steps[Trial]:
+    """A pruned flip, or the nearest miss. Each place is asked about in its turn."""
+    attempt, recipe, current = feedback.attempt, feedback.recipe, feedback.original
     alone: list[list[Trial]] = []
     places = yield from important_places(feedback, family, min(count, family.most_places))
     if briefly and feedback.has_scores and set(places) <= set(feedback.words):
