@@ -37,7 +37,7 @@ def test_a_classifier_answers_a_batch_as_it_does_each_text_alone(kind):
     forward, passes = partial(read, model, encoder.batcher, limit=512), []
     model.register_forward_hook(lambda *_: passes.append(1))
     together = forward(texts)
-    assert len(passes) == 2
+    assert len(passes) == 1
     torch.testing.assert_close(together, wanted, atol=1e-4, rtol=1e-4)
     if has_onednn(CPU):
         torch.testing.assert_close([forward([text])[0] for text in texts], together, atol=0, rtol=0)

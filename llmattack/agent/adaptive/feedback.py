@@ -127,6 +127,7 @@ class Feedback:
     def confirm(self) -> Steps[bool]:
         """Whether the cheapest flip counts. If not, it is from now on a miss, and a near one."""
         _, (candidate, verdict) = self._flips.pop(0)
+        self.thorough = True  # a row that has flipped once is not hopeless
         near = min(abs(verdict.margin), self.attempt.verdict.margin)
         self._known[candidate.edits] = verdict._replace(flipped=False, margin=near)
         return bool((yield Confirm(candidate)))
