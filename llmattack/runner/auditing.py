@@ -1,7 +1,7 @@
 """`audit`: a plan of ordinary arms, and then each row's worst case."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Unpack, cast
 
@@ -26,7 +26,7 @@ from llmattack.runner.cautions import caution
 from llmattack.runner.estimate import estimate
 from llmattack.runner.keywords import Keywords, with_keywords
 from llmattack.runner.notebook import watcher_here
-from llmattack.runner.result import Result, Watcher, with_junit
+from llmattack.runner.result import Overview, Result, Watcher, with_junit
 from llmattack.runner.running import Command, open_rows
 from llmattack.text import chunks, same_class
 from llmattack.victims.base import Prediction
@@ -36,15 +36,7 @@ from llmattack.victims.meter import BudgetSpent
 _CLEAN_ROWS = 1000  # enough to show a cost of one point
 
 
-@dataclass(frozen=True, repr=False)
-class Audit(Result):
-    figures: dict[str, Any]
-
-    @property
-    def summary(self) -> Any:
-        """The content of audit.json."""
-        return self.figures
-
+class Audit(Overview):
     @property
     def headline(self) -> str:
         return str(self.figures["advice"])

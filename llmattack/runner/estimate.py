@@ -2,26 +2,17 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from llmattack.records.settings import RunSettings
 from llmattack.runner.arm_runs import ArmRuns
 from llmattack.runner.evidence import MOST_TEXTS
 from llmattack.runner.models import PROBE_ROWS
-from llmattack.runner.result import Result
+from llmattack.runner.result import Overview
 from llmattack.victims.meter import Meter
 
 
-@dataclass(frozen=True, repr=False)
-class Estimate(Result):
-    figures: dict[str, Any]
-
-    @property
-    def summary(self) -> Any:
-        return self.figures
-
+class Estimate(Overview):
     @property
     def headline(self) -> str:
         most, sent = self.figures["most_texts"], self.figures["texts_sent"]

@@ -80,6 +80,18 @@ class Result:
         return self.runs[0]
 
 
+@dataclass(frozen=True, repr=False)
+class Overview(Result):
+    """A result whose summary is of the whole command, not of one arm."""
+
+    figures: dict[str, Any]
+
+    @property
+    def summary(self) -> Any:
+        """What --json prints."""
+        return self.figures
+
+
 class Watcher:
     """Follows a run as it goes. This one does nothing."""
 

@@ -10,7 +10,7 @@ from llmattack.text import Edit, chunks, in_turn
 _ONE_BY_ONE = 12  # with more edits than this, halving takes fewer queries
 # Doing with one edit fewer seldom works where that leaves more than these shares of the margin.
 _WORTH_RESPELLING, _WORTH_EXCHANGING = 0.45, 0.1
-_RESPELLINGS = 6  # other variants of the edited words, for each family
+_RESPELLINGS = 6  # other variants of the edited words, times the breadth
 _NEWCOMERS = 8  # unedited words that are probed
 _EXCHANGES = 3  # the best of those, which are tried in each edit's place
 
