@@ -165,6 +165,8 @@ class ArmRuns:
         defence, runs = plans[0].arm.defence, [Run(plan.folder) for plan in plans]
         behind = f" behind {defence.name}" if defence else ""
         tried = f"Tried{behind}: {coverage(plan.arm.attack for plan in plans)}"
+        if foreign := max(run.summary["not_english"] for run in runs):
+            tried += f" The LLM's families were not tried on {foreign} row(s), which are not English."
 
         def changed() -> str | None:
             return next(
