@@ -1,6 +1,7 @@
 """One slip of the fingers in a word, which leaves it readable and makes no other word of it."""
 
 from functools import cache
+from itertools import filterfalse, islice
 
 import opencc
 import regex
@@ -9,7 +10,7 @@ from llmattack.agent.families import Respelling, from_the_middle, spliced
 from llmattack.lexicon import KEYBOARD_NEIGHBOURS, is_real_word
 from llmattack.text import UNSPACED, graphemes, in_turn
 
-_MOST = 16  # a few of each sort
+_MOST = 40  # several of each sort
 _converter = cache(opencc.OpenCC)
 
 
@@ -17,6 +18,11 @@ def _other_form(character: str) -> list[str]:
     """A Chinese character's traditional or simplified form, if that leads back to it."""
     ways = [(_converter(there), _converter(back)) for there, back in (("s2t", "t2s"), ("t2s", "s2t"))]
     return [new for there, back in ways if back.convert(new := there.convert(character)) == character]
+
+
+def _beside(letter: str) -> str:
+    keys = KEYBOARD_NEIGHBOURS.get(letter.lower(), "")
+    return keys.upper() if letter.isupper() else keys
 
 
 def _typos(word: str) -> list[str]:
@@ -31,12 +37,11 @@ def _typos(word: str) -> list[str]:
     places = [at for at in places if at < size]
     dropped = [spliced(own, at, at + 1) for at in places if size > 4]
     swapped = [spliced(own, at, at + 2, own[at + 1], own[at]) for at in places if at + 1 < size > 3]
-    missed = [
-        spliced(own, at, at + 1, key.upper() if own[at].isupper() else key)
-        for at in places
-        for key in KEYBOARD_NEIGHBOURS.get(own[at].lower(), "")[: size > 5]
-    ]
-    return [typo for typo in in_turn([doubled, dropped, missed, swapped]) if not is_real_word(typo)][:_MOST]
+    keys = list(in_turn([(at, key) for key in _beside(own[at])] for at in places))
+    missed = [spliced(own, at, at + 1, key) for at, key in keys if size > 5]
+    grazed = [spliced(own, at, at, key) for at, key in keys if size > 3]
+    typos = in_turn([doubled, dropped, missed, swapped, grazed])
+    return list(islice(filterfalse(is_real_word, typos), _MOST))
 
 
 TYPOS = Respelling("typo", "typos", _typos, stacks=False)
