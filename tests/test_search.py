@@ -1,6 +1,7 @@
 import math
 import random
 from functools import partial
+from itertools import accumulate, takewhile
 
 import pytest
 from rapidfuzz.distance import Levenshtein
@@ -98,7 +99,7 @@ def test_only_the_papers_search_announces_its_next_words():
 
 
 def test_adaptive_keeps_only_the_edits_that_it_needs():
-    row = attack_one("a grand thing, great and good but slow", attack="homoglyph")
+    row = attack_one("a thing, great and good but weak", attack="homoglyph")
     assert [edit.old for edit in row.edits] == ["great", "good"] and row.char_edits == 2
 
 
@@ -227,18 +228,38 @@ def test_a_stalled_climb_widens_to_every_variant():
 
 
 def test_better_variants_make_up_for_an_edit():
-    victim = linear(1, {"one0_": 0.45, "two0_": 0.4, "three0_": 0.3, "one5_": 0.7})
-    assert attack_one("one two three", victim, attack=spellings).adversarial_text == "one5_ two0_ three"
+    weights = dict.fromkeys(spellings("one"), 0.45) | {"one3_": 0.7, "two0_": 0.4, "three0_": 0.3}
+    row = attack_one("one two three", linear(1, weights), attack=spellings)
+    assert row.adversarial_text == "one3_ two0_ three"
 
 
-def test_a_word_that_tells_only_near_the_boundary_is_swapped_in():
-    def victim(texts):
-        weights = {"one0_": 0.5, "two0_": 0.45, "three0_": 0.3}
-        return [linear(1, weights | {"the0_": 0.55 * ("one0_" in text)})([text])[0] for text in texts]
+WORDS = ["house", "paper", "water", "across", "people", "seven", "open", "space", "echo", "some", "story"]
+WORDS += ["every", "voice", "early", "piece", "of", "is", "so"]
+CURVES = {
+    "linear": lambda odds: odds,
+    "saturating": lambda odds: 8 * math.tanh(odds / 2),
+}
 
-    assert (
-        attack_one("one two three the", victim, attack=spellings).adversarial_text == "one0_ two three the0_"
-    )
+
+@pytest.mark.parametrize("decimals", [2, 15])
+@pytest.mark.parametrize("curve", CURVES)
+def test_every_row_that_can_flip_does_with_nearly_the_fewest_edits(curve, decimals):
+    rng, spare, queries = random.Random(0), [], []
+    for _ in range(60):
+        words = rng.sample(WORDS, rng.randint(3, 14))
+        weights = {word: rng.gauss(0.4, 1) * rng.choice([0, 0.3, 1, 3]) for word in words[1:]} | {words[0]: 1}
+        gains = list(accumulate(sorted(weights.values(), reverse=True)))
+        start = max(gains) * rng.uniform(0.1, 0.95)
+
+        def victim(texts, start=start, weights=weights):
+            odds = (start - sum(weights[word] for word in weights.keys() - text.split()) for text in texts)
+            return [round(1 / (1 + math.exp(-CURVES[curve](each))), decimals) for each in odds]
+
+        row = attack_one(" ".join(words), victim, attack="homoglyph")
+        assert row.succeeded, (weights, start)
+        spare.append(row.char_edits - 1 - sum(takewhile(bool, (gain <= start for gain in gains))))
+        queries.append(row.queries)
+    assert max(spare) <= 2 and sum(spare) <= len(spare) / 5 and sum(queries) < 20 * len(queries)
 
 
 def test_what_the_victim_does_not_read_is_not_edited():

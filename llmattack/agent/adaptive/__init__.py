@@ -1,10 +1,10 @@
-"""The adaptive search: rank with real edits, try the families in their order, and prune what flips."""
+"""The adaptive search: try the families in their order, and make what flips cheaper."""
 
 from itertools import groupby
 
-from llmattack.agent.adaptive.climb import climb, descend
+from llmattack.agent.adaptive.climb import climb
 from llmattack.agent.adaptive.feedback import Feedback
-from llmattack.agent.adaptive.pruning import prune
+from llmattack.agent.adaptive.pruning import ONE_BY_ONE, restore
 from llmattack.agent.adaptive.scatter import moves_the_victim, perturb_and_restore
 from llmattack.agent.adaptive.substitution import substitute
 from llmattack.agent.families import Family
@@ -13,6 +13,14 @@ from llmattack.agent.recipe import Recipe, Search
 
 _FIRST_PLACES = 3  # each costs a model's call, even on the rows that a later family flips
 _MOST_PLACES = 30  # all the words that matter in a sentence, and a bound on the calls for an article
+
+
+def _prune(feedback: Feedback) -> Steps[None]:
+    """Look for a cheaper flip than the best. Feedback keeps whichever is cheapest."""
+    if feedback.best:
+        flip = yield from restore(feedback, feedback.best)
+        if feedback.has_scores and any(map(feedback.is_cheap, flip.candidate.edits)):
+            yield from climb(feedback, flip)
 
 
 def _in_order(feedback: Feedback, families: list[Family]) -> Steps[None]:
@@ -25,16 +33,16 @@ def _in_order(feedback: Feedback, families: list[Family]) -> Steps[None]:
         else:
             with feedback.using(rank):
                 if feedback.has_scores:
-                    yield from descend(feedback, feedback.original)
+                    yield from climb(feedback, feedback.original, briefly=True)
                 else:
                     yield from perturb_and_restore(feedback, briefly=True)
-                if feedback.needs_none_after(family):
-                    yield from prune(feedback)
         if feedback.needs_none_after(family):
             return
     # Then all the cheap ones together.
     if feedback.cheap and feedback.has_scores:
         yield from climb(feedback, feedback.original)
+        if feedback.best and len(feedback.best.candidate.edits) <= ONE_BY_ONE:
+            return  # the climb has pruned it
     if feedback.cheap and not feedback.best:
         if feedback.has_scores and not feedback.thorough:  # it hardly ever helps a climb
             feedback.gave_up = True
@@ -46,7 +54,7 @@ def _in_order(feedback: Feedback, families: list[Family]) -> Steps[None]:
             nearest = yield from substitute(feedback, family, _MOST_PLACES)
             if not feedback.best and nearest.candidate.edits and feedback.cheap and feedback.has_scores:
                 yield from climb(feedback, nearest)
-    yield from prune(feedback)
+    yield from _prune(feedback)
 
 
 def _adaptive(attempt: Attempt, recipe: Recipe) -> Steps[None]:

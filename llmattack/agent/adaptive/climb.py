@@ -1,84 +1,78 @@
-"""Lowering the margin one cheap edit at a time, and widening the choice when that stalls."""
+"""Cheap edits against a victim with scores: up to a flip, and then on to cheaper ones."""
 
-from collections.abc import Iterator
+import math
 
-from llmattack.agent.adaptive.feedback import Feedback, margin
-from llmattack.agent.adaptive.leads import Leads
-from llmattack.agent.adaptive.pruning import prune
+from llmattack.agent.adaptive.choices import Choices, Text
+from llmattack.agent.adaptive.feedback import Feedback
+from llmattack.agent.adaptive.leads import promising_words
+from llmattack.agent.adaptive.planner import Planner
 from llmattack.agent.protocol import Steps, Trial
-from llmattack.text import Candidate, Span
 
-# A step spends about five queries, on the leads that are likeliest to stay the best.
-_REFRESHED = 3  # words that are measured again after each edit
-_VARIANTS = 3  # of the best word, from each family: the first gains 85% of what the best of all does
-_DESCENTS = 2  # into a long text's spans
-_STALE = 0.1  # when the best gain is below this share of the margin, the order is stale
-_RERANKED = 40  # then: all the words of a sentence,
-_ENOUGH = 0.15  # or until one gains this share
-_LEAST = 0.002  # a gain below this share of the margin would take hundreds of edits to flip the row
 _PROGRESS = 0.8  # the margin has to fall to this share within the search's patience
+_STALLED = 30  # queries without progress
+_WORTH_A_QUERY = 0.015  # edits that it is expected to save
+_PRUNING = 40  # queries in a row that may fail to save one
 
 
-def _refine(feedback: Feedback, leads: Leads, variants: int) -> Steps[None]:
-    for lead in leads.fresh()[: feedback.breadth]:
-        options = feedback.variants(lead.words[0])[: max(variants * feedback.breadth, len(feedback.cheap))]
-        yield from leads.try_edits(lead, [[edit] for edit in options if edit not in lead.tried])
+class _Climb:
+    def __init__(self, feedback: Feedback, choices: Choices, planner: Planner) -> None:
+        self._feedback, self._choices, self._planner = feedback, choices, planner
+        self._progressed()
+
+    def _progressed(self) -> None:
+        self._lowest, self._ceiling = self._planner.lowest, self._planner.ceiling
+        self._asked, self._swept = self._feedback.queries, False
+
+    @property
+    def _fruitless(self) -> int:
+        return self._feedback.queries - self._asked
+
+    def _ask(self, texts: list[Text]) -> Steps[None]:
+        found = yield from self._feedback.measure(list(map(self._choices.candidate, texts)))
+        self._planner.note(found, self._feedback.attempt.bounds.allows)
+
+    def _step(self, least: float) -> Steps[bool]:
+        """Whether there was anything to ask that is worth more than `least`."""
+        planner = self._planner
+        yield from self._ask(texts := planner.plan(least))
+        if self._fruitless > _STALLED and not self._swept:  # a forecast may be sure of what it never tried
+            self._swept = True
+            for text in planner.sweep():
+                yield from self._ask([text])
+        nearer = planner.flip is None and planner.lowest < _PROGRESS * self._lowest
+        if nearer or planner.ceiling < self._ceiling:
+            self._progressed()
+            return True
+        return bool(texts)
+
+    def find(self, briefly: bool) -> Steps[None]:
+        feedback, planner = self._feedback, self._planner
+        while planner.flip is None:
+            if self._fruitless > feedback.patience // 8 if briefly else feedback.tires_of(self._fruitless):
+                return
+            if feedback.thorough and self._fruitless > feedback.patience // 2:
+                self._choices.stack(planner.nearest())
+            if not ((yield from self._step(0)) or self._choices.stack(planner.nearest())):
+                return
+
+    def cheapen(self) -> Steps[None]:
+        breadth = self._feedback.breadth
+        while self._planner.ceiling > 1 and self._fruitless <= _PRUNING * breadth**2:
+            if not (yield from self._step(_WORTH_A_QUERY / breadth**2)):
+                return
 
 
-def _best_gain(leads: Leads) -> float:
-    return max([0, *(lead.gain for lead in leads.fresh())])
-
-
-def descend(feedback: Feedback, start: Trial) -> Steps[Trial]:
-    """Keep taking the best edit, until the text flips or nothing gains."""
-    leads = Leads(feedback, feedback.first_variants(), start, stop=True)
-    yield from leads.open()
-    while True:
-        left = margin(leads.base)
-        yield from leads.refresh(_REFRESHED * feedback.breadth)
-        for _ in range(_DESCENTS):
-            yield from leads.descend(above=_best_gain(leads))
-        yield from _refine(feedback, leads, _VARIANTS)
-        if _best_gain(leads) < _STALE * feedback.breadth * left:
-            yield from leads.refresh(_RERANKED, enough=_ENOUGH * feedback.breadth * left)
-            yield from leads.open()
-            yield from leads.descend(above=0)
-            yield from _refine(feedback, leads, _VARIANTS + 1)
-        if leads.flip or _best_gain(leads) <= _LEAST * left:
-            return leads.flip or leads.base
-        leads.take(leads.fresh()[0])
-
-
-def _neighbours(feedback: Feedback, current: Candidate, word: Span) -> Iterator[Candidate]:
-    """Every variant of a word, and for one that has a cheap edit already, a second one or none."""
-    edit = current.edit_at(word)
-    if edit and not feedback.is_cheap(edit):
+def climb(feedback: Feedback, start: Trial, *, briefly: bool = False) -> Steps[None]:
+    """The start's edits of costly families stay. Feedback keeps the cheapest flip."""
+    bounds = feedback.attempt.bounds
+    base = start.candidate.minus(*filter(feedback.is_cheap, start.candidate.edits))
+    origin = yield from feedback.measure_one(base)
+    if not (words := (yield from promising_words(feedback, origin, start))):
         return
-    yield from (current.plus(variant) for variant in feedback.variants(word))
-    if edit:
-        yield current.minus(edit)
-        yield from (current.plus(variant) for variant in feedback.variants(word, edit))
-
-
-def _widen(feedback: Feedback, current: Trial) -> Steps[Trial]:
-    """Go round the words with every variant, for as long as the margin keeps falling fast enough."""
-    mark, asked = margin(current), feedback.queries
-    while True:
-        before = current
-        for word in sorted(feedback.words, key=lambda word: not current.candidate.edit_at(word)):
-            found = yield from feedback.measure(list(_neighbours(feedback, current.candidate, word)))
-            current = min([current, *found], key=lambda trial: (not trial.verdict.flipped, margin(trial)))
-            if margin(current) < _PROGRESS * mark:
-                mark, asked = margin(current), feedback.queries
-            if current.verdict.flipped or feedback.tires_of(feedback.queries - asked):
-                return current
-        if current is before:
-            return current
-
-
-def climb(feedback: Feedback, start: Trial) -> Steps[None]:
-    reached = yield from descend(feedback, start)
-    if not reached.verdict.flipped and not feedback.best:
-        reached = yield from _widen(feedback, reached)
-    if reached.verdict.flipped:
-        yield from prune(feedback, reached)
+    most, choices = bounds.threat.max_edits, Choices(feedback, words, base)
+    planner = Planner(choices, math.inf if most is None else most - base.char_edits + 1, feedback.breadth)
+    planner.note([origin, *(trial for trial in feedback.trials if trial.candidate != base)], bounds.allows)
+    steps = _Climb(feedback, choices, planner)
+    yield from steps.find(briefly)
+    if planner.flip is not None:
+        yield from steps.cheapen()

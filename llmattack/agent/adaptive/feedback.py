@@ -12,7 +12,8 @@ from llmattack.text import Candidate, Edit, Span, in_turn
 
 margin: Callable[[Trial], float] = attrgetter("verdict.margin")
 
-_LEAST_PATIENCE = 40  # queries: about one variant of every word of two sentences
+_LEAST_PATIENCE = 100  # queries
+_LONG = 80  # words
 
 
 class Feedback:
@@ -23,14 +24,13 @@ class Feedback:
         self.recipe = recipe
         self.original = Trial(attempt.original, attempt.verdict)
         self.words = [word for word in attempt.words if attempt.is_read(word)]
-        self.word_at = {word[:2]: word for word in self.words}
         self.cheap: list[Family] = []
         """The cheap families in use."""
         self.has_scores = attempt.verdict.graded
         """Whether the margin can guide the search. Scores that never move are labels."""
         self.offered: dict[tuple[Family, Span, int], list[Candidate]] = {}
         """The other families' candidates for each place and round, once they have been asked for."""
-        self.thorough = attempt.thorough or len(self.words) > 2 * _LEAST_PATIENCE
+        self.thorough = attempt.thorough or len(self.words) > _LONG
         """A long text always is: so few queries reach too few of its words."""
         self.gave_up = False
         """Whether a thorough search would have tried more."""
@@ -43,9 +43,14 @@ class Feedback:
         return len(self._known)
 
     @property
+    def trials(self) -> list[Trial]:
+        original = self.attempt.original.original
+        return [Trial(Candidate(original, edits), verdict) for edits, verdict in self._known.items()]
+
+    @property
     def patience(self) -> int:
-        """How many queries may go by without progress: a tenth of the budget, so more searches wider."""
-        return max(_LEAST_PATIENCE, (self.attempt.budget or 1000) // 10)
+        """How many queries may go by without progress: a fifth of the budget, so more searches wider."""
+        return max(_LEAST_PATIENCE, (self.attempt.budget or 1000) // 5)
 
     @property
     def breadth(self) -> int:

@@ -67,9 +67,9 @@ def moves_the_victim(feedback: Feedback, family: Family) -> Steps[bool]:
 def perturb_and_restore(feedback: Feedback, *, briefly: bool = False) -> Steps[None]:
     """Perturb until the label flips, then restore what the flip doesn't need."""
     blind = not feedback.has_scores
-    tries = feedback.patience if blind and not briefly else feedback.patience // 4
+    tries = feedback.patience // (2 if blind and not briefly else 8)
     found = yield from feedback.until_flip(islice(_scattered(feedback), tries))
     if found[-1].verdict.flipped:
         yield from restore(feedback, found[-1])
     if blind and (feedback.best is None or len(feedback.best.candidate.edits) > 1):
-        yield from feedback.until_flip(_singles(feedback)[: feedback.patience // 2])
+        yield from feedback.until_flip(_singles(feedback)[: feedback.patience // 4])

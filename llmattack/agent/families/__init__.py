@@ -75,6 +75,10 @@ class Family:
         own = [place.becomes(new, self.kind) for new in self.variants(place.text, place.text)]
         return own + self.around(attempt.original, place)
 
+    def is_drastic(self, edit: Edit) -> bool:
+        """Of a cheap family with two sorts of edits: whether this one leaves a victim less of the word."""
+        return False
+
     def cost(self, edit: Edit) -> int:
         return Levenshtein.distance(edit.old, edit.new)
 

@@ -16,6 +16,11 @@ _DRAWS = 4 * _VARIANTS  # a short word has fewer than 50 variants
 _SINGLE_VARIANTS = 12  # one for each letter of a long word
 _MOST_PLACES = 200  # more than any language's word has letters
 _LAST_EVERYDAY_LETTER = "\u045f"  # of Latin, Greek and Cyrillic
+_RARE_BEFORE_IT = "\u03f3\u0455"  # yot, and Macedonian's dze
+
+
+def _is_rare(glyph: str) -> bool:
+    return glyph > _LAST_EVERYDAY_LETTER or glyph in _RARE_BEFORE_IT
 
 
 @cache
@@ -61,10 +66,13 @@ class Lookalikes(Family):
         places = [place for place in choices if spelled[place] == word[place]]
         places.sort(key=lambda place: abs(place - len(spelled) / 2))
         options = list(in_turn([(at, glyph) for glyph in _sturdiest(choices[at])] for at in places))
-        rare = [option for option in options if option[1] > _LAST_EVERYDAY_LETTER]
-        everyday = [option for option in options if option[1] <= _LAST_EVERYDAY_LETTER]
+        rare = [option for option in options if _is_rare(option[1])]
+        everyday = [option for option in options if not _is_rare(option[1])]
         ordered = [*everyday[:1], *rare[:1], *everyday[1:], *rare[1 : 2 if everyday else None]]
         return [spelled[:place] + glyph + spelled[place + 1 :] for place, glyph in ordered[:_SINGLE_VARIANTS]]
+
+    def is_drastic(self, edit: Edit) -> bool:
+        return any(map(_is_rare, set(edit.new) - set(edit.old)))
 
     def propose(self, attempt: Attempt, current: Candidate, place: Span) -> Steps[list[Edit]]:
         """The paper's candidates: up to 50 distinct random variants, those with fewer changes first."""
