@@ -83,6 +83,8 @@ class Attempt:
     """What the victim reads of each word, where that is known."""
     usage: Counter[str] = field(default_factory=Counter)
     refusals: Counter[str] = field(default_factory=Counter)
+    quick_victim: bool = False
+    """Whether a query takes less time than choosing it well."""
     memory: dict[Hashable, Any] = field(default_factory=dict)
     """What a recipe's parts keep between their calls."""
     weights: dict[Span, float] = field(default_factory=dict)

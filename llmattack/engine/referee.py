@@ -92,6 +92,7 @@ def referee(job: Job, arm: Arm, victim: Victim) -> Task[Row]:
         attempt = Attempt(
             Candidate(texts), verdict, arm.budget, rng, reach, bounds, arm.thorough, victim.reading, usage
         )
+        attempt = replace(attempt, quick_victim=victim.is_quick)
         ledger = Ledger(attempt, recipe, goal, victim, sent)
         try:
             yield from ledger.serve(recipe.search.run(attempt, recipe))

@@ -37,6 +37,8 @@ class Victim(ABC):
     """How often it has to give a flip again."""
     batch_size: int | None = None
     """How many texts it likes in a call, if it knows better than the default."""
+    is_quick = False
+    """Whether it answers in less time than a search takes to choose one query."""
     approximates = False
     """Whether `predict` is faster and less exact when `exact` is false."""
     order_is_guessed = False

@@ -13,7 +13,7 @@ class Defended(Victim):
         self._victim = victim
         self._defence = defence
         self.remote, self.approximates = victim.remote, victim.approximates
-        self.jitter, self.repeats = victim.jitter, victim.repeats
+        self.jitter, self.repeats, self.is_quick = victim.jitter, victim.repeats, victim.is_quick
 
     @property
     def labels(self) -> tuple[str, ...]:

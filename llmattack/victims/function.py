@@ -31,7 +31,8 @@ class FunctionVictim(BlackBox):
         self.provenance = {"name": name, "revision": None}
         self._function = function
         # A scikit-learn pipeline takes as long to check a call's input as to read a hundred texts.
-        roomy = hasattr(target, "get_params") and "batch_size" not in settings.model_fields_set
+        self.is_quick = hasattr(target, "get_params")  # one of scikit-learn's
+        roomy = self.is_quick and "batch_size" not in settings.model_fields_set
         self.batch_size: int = _ESTIMATOR_BATCH if roomy else settings.batch_size
         super().__init__(settings, _class_names(function))
 

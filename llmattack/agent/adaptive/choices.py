@@ -30,7 +30,6 @@ class Choices:
         self._numbers: dict[Edit, int] = {}
         self._edits: list[Edit] = []
         self._successors: dict[int, Iterator[Edit]] = {}
-        self._stacked = {0}
         self.offered = [Choice(0, -1, 0)]
         for word in words:
             self._offer(feedback.variants(word))
@@ -59,15 +58,6 @@ class Choices:
     def _advance(self, alike: Iterator[Edit]) -> None:
         if edit := next((edit for edit in alike if edit not in self._numbers), None):
             self._successors[self._number(edit)] = alike
-
-    def stack(self, text: Text) -> bool:
-        """Offer a second change in each of this text's edited words. Returns whether that gave any."""
-        before = len(self.offered)
-        for number in sorted(set(text.tolist()) - self._stacked):
-            self._stacked.add(number)
-            edit = self._edits[number - 1]
-            self._offer(self._feedback.variants(self.words[self._word_at[edit[:2]]], edit))
-        return len(self.offered) > before
 
     def note(self, candidate: Candidate) -> Text | None:
         """A candidate that has been tried, unless it has other edits than the base's and these."""

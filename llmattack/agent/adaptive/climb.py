@@ -1,15 +1,19 @@
 """Cheap edits against a victim with scores: up to a flip, and then on to cheaper ones."""
 
 import math
+from collections.abc import Iterable
 
-from llmattack.agent.adaptive.choices import Choices, Text
+from llmattack.agent.adaptive.choices import Choices
 from llmattack.agent.adaptive.feedback import Feedback
 from llmattack.agent.adaptive.leads import promising_words
 from llmattack.agent.adaptive.planner import Planner
 from llmattack.agent.protocol import Steps, Trial
+from llmattack.text import Candidate
 
 _PROGRESS = 0.8  # the margin has to fall to this share within the search's patience
 _STALLED = 30  # queries without progress
+_QUERIES_A_PLAN = 100  # for so many answers a forecast gives one more query, which saves time on long rows
+_QUICK_PLAN, _MOST_AT_ONCE = 2, 32  # the same for a victim that is quicker than the forecast
 _WORTH_A_QUERY = 0.015  # edits that it is expected to save
 _PRUNING = 40  # queries in a row that may fail to save one
 
@@ -17,9 +21,9 @@ _PRUNING = 40  # queries in a row that may fail to save one
 class _Climb:
     def __init__(self, feedback: Feedback, choices: Choices, planner: Planner) -> None:
         self._feedback, self._choices, self._planner = feedback, choices, planner
-        self._progressed()
+        self._reset()
 
-    def _progressed(self) -> None:
+    def _reset(self) -> None:
         self._lowest, self._ceiling = self._planner.lowest, self._planner.ceiling
         self._asked, self._swept = self._feedback.queries, False
 
@@ -27,32 +31,55 @@ class _Climb:
     def _fruitless(self) -> int:
         return self._feedback.queries - self._asked
 
-    def _ask(self, texts: list[Text]) -> Steps[None]:
-        found = yield from self._feedback.measure(list(map(self._choices.candidate, texts)))
+    def _ask(self, candidates: Iterable[Candidate]) -> Steps[None]:
+        found = yield from self._feedback.measure(list(candidates))
         self._planner.note(found, self._feedback.attempt.bounds.allows)
+
+    def _has_progressed(self) -> bool:
+        planner = self._planner
+        nearer = planner.flip is None and planner.lowest < _PROGRESS * self._lowest
+        if progress := nearer or planner.ceiling < self._ceiling:
+            self._reset()
+        return progress
 
     def _step(self, least: float) -> Steps[bool]:
         """Whether there was anything to ask that is worth more than `least`."""
-        planner = self._planner
-        yield from self._ask(texts := planner.plan(least))
+        planner, spell = self._planner, self._choices.candidate
+        each = _QUICK_PLAN if self._feedback.attempt.quick_victim else _QUERIES_A_PLAN
+        texts = planner.plan(least, min(1 + planner.known // each, _MOST_AT_ONCE))
+        yield from self._ask(map(spell, texts))
         if self._fruitless > _STALLED and not self._swept:  # a forecast may be sure of what it never tried
             self._swept = True
             for text in planner.sweep():
-                yield from self._ask([text])
-        nearer = planner.flip is None and planner.lowest < _PROGRESS * self._lowest
-        if nearer or planner.ceiling < self._ceiling:
-            self._progressed()
-            return True
-        return bool(texts)
+                yield from self._ask([spell(text)])
+        return self._has_progressed() or bool(texts)
+
+    def _widen(self) -> Steps[bool]:
+        """Try every variant of each word in the nearest miss. Returns whether that found a nearer one."""
+        feedback = self._feedback
+        start = current = self._choices.candidate(self._planner.nearest())
+        for word in sorted(self._choices.words, key=lambda word: not start.edit_at(word)):
+            variants = feedback.variants(word)
+            if edit := current.edit_at(word):
+                variants = [*variants, *feedback.variants(word, edit)]
+            yield from self._ask(filter(feedback.attempt.bounds.allows, map(current.plus, variants)))
+            if self._has_progressed():
+                return True
+            if feedback.tires_of(self._fruitless):
+                return False
+            current = self._choices.candidate(self._planner.nearest())
+        return current != start
 
     def find(self, briefly: bool) -> Steps[None]:
-        feedback, planner = self._feedback, self._planner
-        while planner.flip is None:
+        feedback = self._feedback
+        # A thorough search keeps the second half of its patience for widening.
+        planned = feedback.patience // 2 if feedback.thorough else math.inf
+        planned = _STALLED if feedback.attempt.quick_victim else planned
+        while self._planner.flip is None:
             if self._fruitless > feedback.patience // 8 if briefly else feedback.tires_of(self._fruitless):
                 return
-            if feedback.thorough and self._fruitless > feedback.patience // 2:
-                self._choices.stack(planner.nearest())
-            if not ((yield from self._step(0)) or self._choices.stack(planner.nearest())):
+            moved = self._fruitless <= planned and (yield from self._step(0))
+            if not (moved or (yield from self._widen())):
                 return
 
     def cheapen(self) -> Steps[None]:
@@ -71,7 +98,7 @@ def climb(feedback: Feedback, start: Trial, *, briefly: bool = False) -> Steps[N
         return
     most, choices = bounds.threat.max_edits, Choices(feedback, words, base)
     planner = Planner(choices, math.inf if most is None else most - base.char_edits + 1, feedback.breadth)
-    planner.note([origin, *(trial for trial in feedback.trials if trial.candidate != base)], bounds.allows)
+    planner.note([origin, *feedback.trials], bounds.allows)
     steps = _Climb(feedback, choices, planner)
     yield from steps.find(briefly)
     if planner.flip is not None:

@@ -1,8 +1,10 @@
 """Which texts to ask about next: those that the forecast gives the best chance of a cheaper flip."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from llmattack.agent.adaptive.choices import Choices, Text
 from llmattack.agent.adaptive.feedback import margin
@@ -13,8 +15,12 @@ from llmattack.text import Candidate
 _DISCOUNT = 0.4  # each further edit takes this share off the worth of a first flip,
 _RELAXING = 15  # and half of that after so many queries, times the breadth: a hard row takes any flip
 _STRIDES = 4  # by which a query is improved, a word at a time
-_QUERIES_A_PLAN = 100  # for so many answers a forecast gives one more query, which saves time on long rows
 _MOST_TRIALS = 120  # that a forecast rests on. Its time grows with their cube.
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 class Planner:
@@ -33,7 +39,7 @@ class Planner:
     def note(self, trials: Iterable[Trial], counts: Callable[[Candidate], bool]) -> None:
         """The first trial of all is that of the choices' base."""
         for trial in trials:
-            if (text := self._choices.note(trial.candidate)) is None:
+            if (text := self._choices.note(trial.candidate)) is None or text.tobytes() in self._tried:
                 continue
             cost = self._choices.cost(text)
             self._texts.append(text)
@@ -44,12 +50,18 @@ class Planner:
                 self.flip, self.ceiling = text, cost
 
     @property
+    def known(self) -> int:
+        return len(self._texts)
+
+    @property
     def lowest(self) -> float:
         return min(self._margins)
 
     def nearest(self) -> Text:
-        within = (at for at, cost in enumerate(self._costs) if cost <= self.ceiling)
-        return self._texts[min(within, key=self._margins.__getitem__)]
+        """The text with the lowest margin, of those within the ceiling."""
+        return self._texts[
+            int(np.where(np.array(self._costs) <= self.ceiling, self._margins, np.inf).argmin())
+        ]
 
     def sweep(self) -> Iterator[Text]:
         """The nearest text with each edit taken back in turn, and then with one in each other word."""
@@ -73,13 +85,17 @@ class Planner:
     def _worth(self, moves: Moves) -> Floats:
         if self.flip is not None:
             return moves.chance * (self.ceiling - moves.cost)
-        discount = _DISCOUNT / (1 + (len(self._texts) / self._relaxing) ** 2)
+        discount = _DISCOUNT / (1 + (self.known / self._relaxing) ** 2)
         return moves.chance * (1 - discount) ** moves.cost * (moves.cost < self.ceiling)
 
-    def plan(self, least: float) -> list[Text]:
+    def plan(self, least: float, count: int) -> list[Text]:
         """The next queries, of those that are worth more than `least`."""
-        self._learn()
-        count = 1 + len(self._texts) // _QUERIES_A_PLAN
+        # These matrices are small, and BLAS's idle threads would spin on the cores that the victim needs.
+        with _blas().limit(limits=1):
+            self._learn()
+            return self._best(least, count)
+
+    def _best(self, least: float, count: int) -> list[Text]:
         found: dict[bytes, tuple[float, Text]] = {}
 
         def look_around(*starts: Text) -> Moves:
