@@ -172,3 +172,8 @@ def test_an_edit_that_no_check_vouches_for_is_unjudged():
     assert accepted("a nice thing", "synonym", "homoglyph", glyphs="paper", search="paper") is None
     assert accepted("a nice thing", "synonym", DOUBLED) is None
     assert accepted("The thing was great.", "synonym", guard="off") is None
+
+
+def test_a_typo_may_hit_or_graze_the_key_on_either_side():
+    typos = set(recipes.FAMILIES["typo"].variants("DREADFUL", "DREADFUL"))
+    assert {"DREAFFUL", "DREASFUL", "DREAFDFUL", "DREASDFUL"} <= typos

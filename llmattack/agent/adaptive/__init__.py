@@ -42,7 +42,9 @@ def _in_order(feedback: Feedback, families: list[Family]) -> Steps[None]:
     if feedback.cheap and feedback.has_scores:
         yield from climb(feedback, feedback.original)
         if feedback.best and len(feedback.best.candidate.edits) <= ONE_BY_ONE:
-            return  # the climb has pruned it
+            if feedback.attempt.thorough:  # the climb has seldom left an edit that isn't needed
+                yield from restore(feedback, feedback.best)
+            return
     if feedback.cheap and not feedback.best:
         if feedback.has_scores and not feedback.thorough:  # it hardly ever helps a climb
             feedback.gave_up = True

@@ -1,0 +1,75 @@
+"""The search by forecast: that it is steady, and that a thorough one misses no single edit."""
+
+import math
+import random
+
+import pytest
+from rapidfuzz.distance import Levenshtein
+from threadpoolctl import ThreadpoolController, threadpool_limits
+
+from llmattack.agent.adaptive.forecast import Forecast
+from llmattack.records.settings import RunSettings
+from llmattack.victims.function import FunctionVictim
+from tests.harness import attack_one, attack_rows
+from tests.test_search import WORDS, linear, recording, spellings
+
+TEXT = " ".join(WORDS[:12])
+
+
+def uneven(noise=0.0):
+    """Each word has its own weight, and each spelling of it takes another share of that."""
+    rng = random.Random(0)
+
+    def odds(text):
+        kept = (random.Random(word).uniform(0, 0.5) if word not in WORDS else 1 for word in text.split())
+        weights = (random.Random(place).uniform(0.2, 2) for place in range(99))
+        return sum(share * weight for share, weight in zip(kept, weights, strict=False)) - 7
+
+    return lambda texts: [1 / (1 + math.exp(-odds(text) - rng.gauss(0, noise))) for text in texts]
+
+
+def test_rounding_errors_of_a_batch_change_no_row():
+    rows = [" ".join(random.Random(seed).sample(WORDS, 10)) for seed in range(10)]
+    exact = attack_rows(rows, uneven(), attack="homoglyph")
+    assert all(row.char_edits > 1 for row in exact)
+    assert attack_rows(rows, uneven(1e-6), attack="homoglyph") == exact
+
+
+@pytest.mark.parametrize("quick", [False, True])
+@pytest.mark.parametrize("needle", ["house9_", "seven7_", "every8_"])
+def test_a_thorough_search_finds_the_one_spelling_that_flips(needle, quick):
+    decoy = {f"{word}0_": 0.01 * place for place, word in enumerate(WORDS)}
+    victim = FunctionVictim(linear(5, decoy | {needle: 6}), "test", RunSettings())
+    victim.is_quick = quick
+    row = attack_one(TEXT, victim, attack=spellings, budget=1500)
+    assert [edit.new for edit in row.edits] == [needle]
+
+
+def test_a_scikit_learn_victim_is_asked_in_bulk():
+    class Estimator:
+        get_params = None
+
+        def __call__(self, texts):
+            calls.append(len(texts))
+            return uneven()(texts)
+
+    calls = []
+    row = attack_one(TEXT, Estimator(), attack="homoglyph")
+    assert row.succeeded and len(calls) < row.queries / 3
+
+
+def test_no_forecast_goes_beyond_the_cap_on_edits():
+    seen = []
+    row = attack_one(TEXT, recording(uneven(), seen), attack="homoglyph", max_edits=2)
+    assert not row.succeeded and max(Levenshtein.distance(TEXT, text) for text in seen) == 2
+
+
+def test_a_forecast_leaves_the_cores_to_the_victim(monkeypatch):
+    def threads():
+        return min(each["num_threads"] for each in ThreadpoolController().select(user_api="blas").info())
+
+    seen, learn = set(), Forecast.learn
+    monkeypatch.setattr(Forecast, "learn", lambda *given: seen.add(threads()) or learn(*given))
+    with threadpool_limits(2, "blas"):
+        attack_one(TEXT, uneven(), attack="homoglyph", budget=6)
+        assert (seen, threads()) == ({1}, 2)
