@@ -73,3 +73,11 @@ def test_a_forecast_leaves_the_cores_to_the_victim(monkeypatch):
     with threadpool_limits(2, "blas"):
         attack_one(TEXT, uneven(), attack="homoglyph", budget=6)
         assert (seen, threads()) == ({1}, 2)
+
+
+def test_a_flip_beyond_the_cap_is_no_progress():
+    def victim(texts):
+        return [(0.9, 0.9, 0.8, 0.1)[min(3, Levenshtein.distance(TEXT, text))] for text in texts]
+
+    row = attack_one(TEXT, victim, attack="homoglyph", max_edits=2, budget=1000)
+    assert row.reason == "no candidate flipped the victim" and row.queries < 500

@@ -53,15 +53,17 @@ class Planner:
     def known(self) -> int:
         return len(self._texts)
 
+    def _nearest(self) -> int:
+        within = np.array(self._costs) < self.ceiling + (self.flip is not None)
+        return int(np.where(within, self._margins, np.inf).argmin())
+
     @property
     def lowest(self) -> float:
-        return min(self._margins)
+        return max(self._margins[self._nearest()], 0)
 
     def nearest(self) -> Text:
-        """The text with the lowest margin, of those within the ceiling."""
-        return self._texts[
-            int(np.where(np.array(self._costs) <= self.ceiling, self._margins, np.inf).argmin())
-        ]
+        """The text with the lowest margin, of those that are allowed and cost no more than the flip."""
+        return self._texts[self._nearest()]
 
     def sweep(self) -> Iterator[Text]:
         """The nearest text with each edit taken back in turn, and then with one in each other word."""
