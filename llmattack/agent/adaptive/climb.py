@@ -12,8 +12,8 @@ from llmattack.text import Candidate
 
 _PROGRESS = 0.8  # the margin has to fall to this share within the search's patience
 _STALLED = 30  # queries without progress
-_QUERIES_A_PLAN = 100  # for so many answers a forecast gives one more query, which saves time on long rows
-_QUICK_PLAN, _MOST_AT_ONCE = 2, 32  # the same for a victim that is quicker than the forecast
+_USUAL_PLAN, _STUCK_PLAN, _QUICK_PLAN = 100, 8, 2  # for so many answers, a forecast gives one more query
+_MOST_AT_ONCE = 32
 _WORTH_A_QUERY = 0.015  # edits that it is expected to save
 _PRUNING = 40  # queries in a row that may fail to save one
 
@@ -42,11 +42,18 @@ class _Climb:
             self._reset()
         return progress
 
+    @property
+    def _bulk(self) -> int:
+        """How many queries a forecast gives. More of them save its time, and are less well aimed."""
+        attempt = self._feedback.attempt
+        stuck = attempt.thorough and self._swept and self._planner.flip is None
+        each = _QUICK_PLAN if attempt.quick_victim else _STUCK_PLAN if stuck else _USUAL_PLAN
+        return min(1 + self._planner.known // each, _MOST_AT_ONCE)
+
     def _step(self, least: float) -> Steps[bool]:
         """Whether there was anything to ask that is worth more than `least`."""
         planner, spell = self._planner, self._choices.candidate
-        each = _QUICK_PLAN if self._feedback.attempt.quick_victim else _QUERIES_A_PLAN
-        texts = planner.plan(least, min(1 + planner.known // each, _MOST_AT_ONCE))
+        texts = planner.plan(least, self._bulk)
         yield from self._ask(map(spell, texts))
         if self._fruitless > _STALLED and not self._swept:  # a forecast may be sure of what it never tried
             self._swept = True
