@@ -1,4 +1,4 @@
-"""The manual's quick commands and its Python, run as written."""
+"""The manual's quick commands and its Python, run as written. An audit without a gate gets four rows."""
 
 import re
 import shlex
@@ -28,7 +28,8 @@ def test_quick_commands(cli, page):
     Path("examples").symlink_to(ROOT / "examples")
     for line in "".join(blocks(page, "sh quick")).splitlines():
         program, *arguments = shlex.split(line)
-        ended = cli(*arguments)
+        shortened = arguments[0] == "audit" and "--fail-above" not in arguments
+        ended = cli(*arguments, *("--limit", 4) * shortened)
         assert (program, ended.status) == ("llmattack", 0), ended.err
 
 

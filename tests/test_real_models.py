@@ -36,20 +36,9 @@ def test_the_embedded_model_writes_text_and_json(cli):
 
 
 def test_at_full_precision_the_batch_size_changes_no_row(cli):
+    flags = ("--attack", "homoglyph", "--limit", 4, "--precision", "full", "--budget", 40)
     for size in (1, 32):
-        cli(
-            "run",
-            "--attack",
-            "homoglyph",
-            "--limit",
-            4,
-            "--precision",
-            "full",
-            "--batch-size",
-            size,
-            "--out",
-            size,
-        )
+        cli("run", *flags, "--batch-size", size, "--out", size)
     assert rows_in("1") == rows_in("32") != []
 
 
