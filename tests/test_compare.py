@@ -1,5 +1,6 @@
 import pytest
 
+import llmattack
 from llmattack.statistics import holm, mcnemar, paired_interval, wilson
 from tests import victims
 from tests.conftest import review, write_rows
@@ -45,3 +46,9 @@ def test_other_data_is_refused_by_name_and_another_victim_is_not(attack, cli):
     assert len(cli("compare", "a", "victim", "--json").json["pairs"]) == 1
     cli("compare", "a", "data").refused(2, "data differ", "other.csv")
     cli("compare", "a", "fewer").refused(2, "different rows")
+
+
+@pytest.mark.parametrize(("rows", "words"), [(5, "too few to show any"), (20, "one of about 30 points")])
+def test_a_tie_claims_no_finer_resolution_than_the_exact_test_has(data, rows, words):
+    result = llmattack.run(data, victims.scores, attack=["hg1", "hg2"], limit=rows)
+    assert words in result.comparison["verdict"]

@@ -1,5 +1,6 @@
 """The paired comparison of arms that ran on the same rows."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from itertools import combinations
@@ -105,6 +106,20 @@ def _safest(runs: dict[str, Run], pairs: list[dict[str, Any]], worst: str | None
     return " ".join(sentences)
 
 
+def _resolution(pairs: list[dict[str, Any]]) -> str:
+    """The exact test needs so many rows that one arm alone flips, however narrow the interval."""
+    needed = int(math.log2(2 * len(pairs) / ALPHA)) + 1
+    reach = max(
+        max((pair["interval"][1] - pair["interval"][0]) / 2, needed / pair["rows"]) if pair["interval"] else 2
+        for pair in pairs
+    )
+    return (
+        " They are too few to show any."
+        if reach > 1
+        else f" They could have shown one of about {100 * reach:.0f} points."
+    )
+
+
 def _contest(runs: list[Run], counts: Callable[[Row], bool]) -> dict[str, Any]:
     names = arm_labels(runs)
     pairs: list[dict[str, Any]] = [
@@ -124,8 +139,7 @@ def _contest(runs: list[Run], counts: Callable[[Row], bool]) -> dict[str, Any]:
         verdict = "No winner: some arms differ, but none beats all the others."
     else:
         verdict = "No winner: these rows show no difference in success that chance couldn't explain."
-        if reach := [(pair["interval"][1] - pair["interval"][0]) / 2 for pair in pairs if pair["interval"]]:
-            verdict += f" They could have shown one of about {100 * max(reach):.0f} points."
+        verdict += _resolution(pairs)
     return {"pairs": pairs, "winner": winner, "verdict": verdict}
 
 
