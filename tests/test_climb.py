@@ -11,7 +11,7 @@ from llmattack.agent.adaptive.forecast import Forecast
 from llmattack.records.settings import RunSettings
 from llmattack.victims.function import FunctionVictim
 from tests.harness import attack_one, attack_rows
-from tests.test_search import WORDS, linear, recording, spellings
+from tests.test_search import WORDS, linear, recording, spellings, stubborn
 
 TEXT = " ".join(WORDS[:12])
 
@@ -81,3 +81,18 @@ def test_a_flip_beyond_the_cap_is_no_progress():
 
     row = attack_one(TEXT, victim, attack="homoglyph", max_edits=2, budget=1000)
     assert row.reason == "no candidate flipped the victim" and row.queries < 500
+
+
+def test_a_refused_substitute_does_not_use_up_the_budget():
+    def victim(texts):
+        return [0.1 if "grand" in text else stubborn([text])[0] for text in texts]
+
+    def queries(second_look):
+        def guard(asked):
+            return list(range(len(asked.options))) if hasattr(asked, "options") else second_look
+
+        services = {"guard_models": guard}
+        return attack_one(f"great {TEXT}", victim, services, attack="homoglyph+synonym", budget=1000)
+
+    refused, passed = queries(0), queries(1)
+    assert passed.succeeded and not refused.succeeded and refused.queries < 1.5 * passed.queries

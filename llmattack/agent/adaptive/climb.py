@@ -99,14 +99,20 @@ class _Climb:
 def climb(feedback: Feedback, start: Trial, *, briefly: bool = False) -> Steps[None]:
     """The start's edits of costly families stay. Feedback keeps the cheapest flip."""
     bounds = feedback.attempt.bounds
-    base = start.candidate.minus(*filter(feedback.is_cheap, start.candidate.edits))
+    if feedback.is_barred(base := feedback.costly_part(start.candidate)):
+        return
     origin = yield from feedback.measure_one(base)
     if not (words := (yield from promising_words(feedback, origin, start))):
         return
     most, choices = bounds.threat.max_edits, Choices(feedback, words, base)
     planner = Planner(choices, math.inf if most is None else most - base.char_edits + 1, feedback.breadth)
     planner.note([origin, *feedback.trials], bounds.allows)
+    climbed = base.edits, tuple(feedback.cheap)
+    if feedback.climbed.get(climbed) == planner.ceiling:
+        return
     steps = _Climb(feedback, choices, planner)
     yield from steps.find(briefly)
     if planner.flip is not None:
         yield from steps.cheapen()
+    if not briefly:
+        feedback.climbed[climbed] = planner.ceiling

@@ -1,6 +1,7 @@
 """What one row's search has learnt from the victim, and its cheapest flip."""
 
 from bisect import insort
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
@@ -13,6 +14,7 @@ from llmattack.text import Candidate, Edit, Span, in_turn
 margin: Callable[[Trial], float] = attrgetter("verdict.margin")
 
 _LEAST_PATIENCE = 100  # queries
+_REFUSALS = 3  # of flips with the same costly edits. Those are then to blame, and not a rounding error.
 _LONG = 80  # words
 
 
@@ -30,11 +32,14 @@ class Feedback:
         """Whether the margin can guide the search. Scores that never move are labels."""
         self.offered: dict[tuple[Family, Span, int], list[Candidate]] = {}
         """The other families' candidates for each place and round, once they have been asked for."""
+        self.climbed: dict[tuple[tuple[Edit, ...], tuple[Family, ...]], float] = {}
+        """The cost at which a climb from these edits with these families has ended. It isn't repeated."""
         self.thorough = attempt.thorough or len(self.words) > _LONG
         """A long text always is: so few queries reach too few of its words."""
         self.gave_up = False
         """Whether a thorough search would have tried more."""
         self._known: dict[tuple[Edit, ...], Verdict] = {(): attempt.verdict}
+        self._refused: Counter[tuple[Edit, ...]] = Counter()
         self._flips: list[tuple[tuple[int, ...], Trial]] = []
         self._variants: dict[tuple[str, Span, str], list[Edit]] = {}
 
@@ -81,6 +86,14 @@ class Feedback:
     def is_cheap(self, edit: Edit) -> bool:
         return (family := self.recipe.family_of(edit)) is not None and family.cheap
 
+    def costly_part(self, candidate: Candidate) -> Candidate:
+        return candidate.minus(*filter(self.is_cheap, candidate.edits))
+
+    def is_barred(self, candidate: Candidate) -> bool:
+        """Whether no cheap edits will make a success of its costly ones."""
+        costly = self.costly_part(candidate).edits
+        return bool(costly) and self._refused[costly] >= _REFUSALS
+
     def variants(self, word: Span, edited: Edit | None = None) -> list[Edit]:
         """A word's cheap edits, from each family in turn. One that is `edited` gets one more of that kind."""
         families = [family for family in self.cheap if not edited or family.kind == edited.kind]
@@ -116,7 +129,11 @@ class Feedback:
 
     def _learn(self, trial: Trial) -> Trial:
         self._known[trial.candidate.edits] = trial.verdict
-        if trial.verdict.flipped and self.attempt.bounds.allows(trial.candidate):
+        if (
+            trial.verdict.flipped
+            and self.attempt.bounds.allows(trial.candidate)
+            and not self.is_barred(trial.candidate)
+        ):
             insort(self._flips, (self.recipe.cost(trial.candidate), trial), key=lambda flip: flip[0])
         return trial
 
@@ -135,4 +152,8 @@ class Feedback:
         self.thorough = True  # a row that has flipped once is not hopeless
         near = min(abs(verdict.margin), self.attempt.verdict.margin)
         self._known[candidate.edits] = verdict._replace(flipped=False, margin=near)
-        return bool((yield Confirm(candidate)))
+        if (yield Confirm(candidate)):
+            return True
+        self._refused[self.costly_part(candidate).edits] += 1
+        self._flips = [flip for flip in self._flips if not self.is_barred(flip[1].candidate)]
+        return False
