@@ -107,7 +107,7 @@ def climb(feedback: Feedback, start: Trial, *, briefly: bool = False) -> Steps[N
     most, choices = bounds.threat.max_edits, Choices(feedback, words, base)
     planner = Planner(choices, math.inf if most is None else most - base.char_edits + 1, feedback.breadth)
     planner.note([origin, *feedback.trials], bounds.allows)
-    climbed = base.edits, tuple(feedback.cheap)
+    climbed = base.edits, tuple(feedback.cheap), feedback.thorough
     if feedback.climbed.get(climbed) == planner.ceiling:
         return
     steps = _Climb(feedback, choices, planner)

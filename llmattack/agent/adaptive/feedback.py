@@ -2,7 +2,7 @@
 
 from bisect import insort
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
 
@@ -32,8 +32,8 @@ class Feedback:
         """Whether the margin can guide the search. Scores that never move are labels."""
         self.offered: dict[tuple[Family, Span, int], list[Candidate]] = {}
         """The other families' candidates for each place and round, once they have been asked for."""
-        self.climbed: dict[tuple[tuple[Edit, ...], tuple[Family, ...]], float] = {}
-        """The cost at which a climb from these edits with these families has ended. It isn't repeated."""
+        self.climbed: dict[Hashable, float] = {}
+        """The cost at which each climb has ended. It is repeated only if the search has become thorough."""
         self.thorough = attempt.thorough or len(self.words) > _LONG
         """A long text always is: so few queries reach too few of its words."""
         self.gave_up = False
