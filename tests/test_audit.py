@@ -150,7 +150,7 @@ def test_victims_are_an_axis_and_the_worse_one_is_named(data):
     assert [check.exit_status for check in both.checks] == [0, 1] and both.comparison["winner"] == "scores"
     assert "scores is worse" in both.comparison["verdict"]
     for name, victim in {"old": robust, "new": victims.scores}.items():
-        llmattack.run(data, victim, attack="homoglyph", out=name)
+        llmattack.run(data, victim, attack="homoglyph", out=name, fail_above=0.5)
     assert llmattack.compare("old", "new")["pairs"] == both.comparison["pairs"]
     assert rows_in("new") == rows_in(both.runs[1].folder)
 

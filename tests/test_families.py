@@ -121,7 +121,7 @@ def test_a_file_and_a_function_give_the_same_rows(attack, data):
     from examples.doubling import doubled
 
     ended = attack("--attack", DOUBLED, "--out", "file", "--fail-above", 1)
-    result = llmattack.run(data, victims.scores, attack=doubled, out="function")
+    result = llmattack.run(data, victims.scores, attack=doubled, out="function", fail_above=1)
     assert rows_in("file") == rows_in("function") and result.summary["edit_kinds"].keys() == {"doubled"}
     assert "Tried: your own doubled. Not tried" in ended.err and "look-alike" in ended.err
     assert json.loads(Path("file/run.json").read_text())["settings"]["attack"] == "doubled"

@@ -139,7 +139,7 @@ def _contest(runs: list[Run], counts: Callable[[Row], bool]) -> dict[str, Any]:
         verdict = "No winner: some arms differ, but none beats all the others."
     else:
         verdict = "No winner: these rows show no difference in success that chance couldn't explain."
-        verdict += _resolution(pairs)
+        verdict += _resolution(pairs) if pairs else ""
     return {"pairs": pairs, "winner": winner, "verdict": verdict}
 
 
