@@ -80,13 +80,13 @@ def test_packing_a_model_with_a_tied_output_layer():
     torch.testing.assert_close(model(ids).logits, wanted)
 
 
-@pytest.mark.parametrize("precision", ["full", "bf16"])
+@pytest.mark.parametrize("precision", ["full", "bf16", pytest.param("int8", marks=needs_onednn)])
 @pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert", "electra"])
 def test_a_confirmation_is_the_stock_models_answer_to_the_last_bit(kind, precision, monkeypatch):
     monkeypatch.setattr(Batcher, "for_device", lambda *_: Batcher(16, 32768))
     victim, wanted = tiny.victim(kind, precision), alone(kind)
     encoded = victim.encode(TEXTS)
-    if precision == "bf16":
+    if precision != "full":
         assert not torch.allclose(tiny.logits(victim.predict(encoded, exact=False)), wanted, atol=1e-4)
     # From here on the patches give wrong answers, as they might on texts unlike the probe's.
     linear = patches._onednn_linear

@@ -18,7 +18,7 @@ class Search(NamedTuple):
     budget: int | None = None
     """What it gets without --budget."""
     rough: bool = False
-    """Whether it may be steered by the victim in 16 bits."""
+    """Whether it may be steered by the victim at a lower precision."""
 
 
 @dataclass(frozen=True)

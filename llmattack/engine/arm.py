@@ -35,10 +35,8 @@ class Arm:
     last_resort: bool = False
     """Whether it attacks only the rows that the arms before it, behind its defence, left standing."""
 
-    def gains_from_16_bits(self, local_victim: bool) -> bool:
+    @property
+    def has_own_models(self) -> bool:
+        """Whether it runs an LLM or a guard in this process."""
         embedded = self.llm is not None and self.llm.backend == "transformers"
-        return (
-            embedded
-            or any(check.services for check in self.recipe.final_checks)
-            or (local_victim and self.recipe.search.rough)
-        )
+        return embedded or any(check.services for check in self.recipe.final_checks)

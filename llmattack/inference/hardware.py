@@ -8,6 +8,9 @@ import torch
 from llmattack.errors import InputError, describe
 from llmattack.inference.acceleration import accelerate
 from llmattack.inference.batching import Batcher
+from llmattack.inference.integers import IntegerLinear
+from llmattack.inference.patches import has_onednn
+from llmattack.records.manifest import INTEGERS, in_floats
 
 DTYPES = {"full": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _WORTHWHILE_GAIN = 1.25  # less may be the timing's noise, and is not worth rows that can't be repeated
@@ -24,11 +27,12 @@ def pick_device(name: str) -> torch.device:
         ) from error
 
 
-def _seconds(device: torch.device, dtype: torch.dtype) -> float:
+def _seconds(device: torch.device, precision: str) -> float:
     """The best of a few timings of BERT's largest layer, on as many tokens as keep the device busy."""
+    dtype = DTYPES[in_floats(precision)]
     stock = torch.nn.Linear(768, 3072, dtype=dtype)
     inputs = torch.ones(256 if device.type == "cpu" else 8192, 768, device=device, dtype=dtype)
-    load = partial(torch.nn.Sequential, stock)
+    load = partial(torch.nn.Sequential, IntegerLinear(stock, inputs) if precision == INTEGERS else stock)
     layer = accelerate(load, device, lambda model, _: [model(inputs[:2]).float()], Batcher.alone()).model
     timings = []
     with torch.inference_mode():
@@ -41,9 +45,9 @@ def _seconds(device: torch.device, dtype: torch.dtype) -> float:
     return min(timings)
 
 
-def fastest_precision(device: torch.device) -> str:
-    """A 16-bit precision if a short measurement shows it to be clearly faster here, else `full`."""
+def fastest_precision(device: torch.device, integers: bool = False) -> str:
+    """The first of 16 bits and 8 that a short measurement shows to be clearly faster here, else `full`."""
     old_gpu = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
-    lower = "fp16" if old_gpu else "bf16"
-    gain = _seconds(device, torch.float32) / _seconds(device, DTYPES[lower])
-    return lower if gain >= _WORTHWHILE_GAIN else "full"
+    lower = ["fp16" if old_gpu else "bf16"] + [INTEGERS] * (integers and has_onednn(device))
+    enough = _seconds(device, "full") / _WORTHWHILE_GAIN
+    return next((precision for precision in lower if _seconds(device, precision) <= enough), "full")

@@ -22,7 +22,7 @@ from llmattack.records import folder as folders
 from llmattack.records.data import Dataset
 from llmattack.records.files import write_json
 from llmattack.records.folder import IdSet, Run, RunWriter
-from llmattack.records.manifest import Manifest, Model
+from llmattack.records.manifest import INTEGERS, Manifest, Model, in_floats
 from llmattack.records.replies import ReplyLog
 from llmattack.records.settings import RunSettings
 from llmattack.runner.evidence import answers_otherwise, changed_answers
@@ -66,23 +66,33 @@ class ArmRuns:
         self, settings: RunSettings, spec: VictimSpec, folder: Path, arms: dict[Path, Arm], meter: Meter
     ) -> None:
         self._settings, self._spec, self._folder, self._arms = settings, spec, folder, arms
+        self._rough = any(map(self._searches_roughly, arms.values()))
         self._precision = self._chosen_precision()
-        rough = spec.runs_on_torch and any(arm.recipe.search.rough for arm in arms.values())
-        self.models = Models(settings, spec, self._precision, rough, meter)
+        self.models = Models(settings, spec, self._precision, self._rough, meter)
         self.plans: list[Plan] = []
         self.spent = False
         """Whether --total-budget has ended the work."""
 
-    def _gains(self, arm: Arm) -> bool:
-        return arm.gains_from_16_bits(self._spec.runs_on_torch)
+    def _searches_roughly(self, arm: Arm) -> bool:
+        return self._spec.runs_on_torch and arm.recipe.search.rough
+
+    def _precision_of(self, arm: Arm) -> str:
+        if self._searches_roughly(arm):
+            return self._precision
+        return in_floats(self._precision) if arm.has_own_models else "full"
 
     def _chosen_precision(self) -> str:
         """The precision that this folder's runs have used so far, or else the one that measures best."""
-        gaining = [place for place, arm in self._arms.items() if self._gains(arm)]
+        arms = self._arms.items()
+        gaining = [place for place, arm in arms if self._searches_roughly(arm) or arm.has_own_models]
         if self._settings.precision == "full" or not gaining:
             return "full"
-        stored = (Run(place) for place in gaining if (place / folders.MANIFEST).exists())
-        return next((run.manifest["precision"] for run in stored), None) or choose_precision(self._settings)
+        stored = [
+            Run(place).manifest["precision"] for place in gaining if (place / folders.MANIFEST).exists()
+        ]
+        if stored:  # in 8 bits, an arm that uses only floats says `full`
+            return INTEGERS if INTEGERS in stored else stored[0]
+        return choose_precision(self._settings, integers=self._rough and self._spec.takes_integers())
 
     def prepare(self, data: Dataset) -> None:
         """Check the folders and the victim. What needs no model comes first, unless the classes decide it."""
@@ -123,7 +133,7 @@ class ArmRuns:
     def _planned(self, target: Label | None) -> list[Plan]:
         plans = []
         for folder, arm in self._arms.items():
-            arm, precision = replace(arm, target=target), self._precision if self._gains(arm) else "full"
+            arm, precision = replace(arm, target=target), self._precision_of(arm)
             manifest = describe_arm(arm, self._settings, self._spec, self._data, precision)
             plans.append(Plan(arm, folder, manifest, folders.done_ids(folder, arm.thorough)))
             check_resumable(folder, manifest, self._data, plans[-1].done)

@@ -17,7 +17,7 @@ from llmattack.text import Label, Texts, chunks, in_turn, same_class
 from llmattack.victims.base import Prediction
 
 _ROWS = 48  # at two texts each, that is what one hard row costs to attack
-_ROUGH_NOISE = 0.1  # of a probability from a search in 16 bits
+_ROUGH_NOISE = 0.1  # of a probability from a search at a lower precision
 
 # Most classifiers of sentiment, spam, abuse, topic or credibility tell some of these apart.
 _CONTROLS = (

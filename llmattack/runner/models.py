@@ -16,6 +16,7 @@ from llmattack.llm.backend import LLMBackend
 from llmattack.llm.chat import Chat
 from llmattack.records.data import Dataset
 from llmattack.records.folder import Run, count_texts
+from llmattack.records.manifest import in_floats
 from llmattack.records.replies import Replies
 from llmattack.records.settings import LLMChoice, RunSettings, VictimSettings, named_values
 from llmattack.runner.llms import load_backend
@@ -146,13 +147,15 @@ class Models:
         key = choice.backend_key
         if key not in self._backends:
             self._backends.clear()  # one LLM at a time
-            self._backends[key] = load_backend(choice, self._settings, self._precision)
+            self._backends[key] = load_backend(choice, self._settings, in_floats(self._precision))
         return self._backends[key]
 
     def _service(self, loader: Loader) -> Service:
         if loader not in self._services:
             resources = named_values("resource", self._settings.resource)
-            self._services[loader] = loader(Setup(self._settings.device, self._precision, resources))
+            self._services[loader] = loader(
+                Setup(self._settings.device, in_floats(self._precision), resources)
+            )
         return self._services[loader]
 
     def engine(self, arm: Arm, replies: Replies) -> Engine:

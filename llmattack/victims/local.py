@@ -5,6 +5,7 @@ import logging
 from array import array
 from collections.abc import Sequence
 from functools import partial
+from heapq import nlargest
 from typing import Any
 
 import torch
@@ -14,9 +15,11 @@ from llmattack.errors import InputError, ModelError, describe
 from llmattack.inference import hub
 from llmattack.inference.acceleration import place
 from llmattack.inference.batching import Batcher, Encoding
-from llmattack.inference.encoder import Encoder, read, token_limit, tokenize
+from llmattack.inference.encoder import PROBE, Encoder, read, token_limit, tokenize
 from llmattack.inference.hardware import DTYPES, pick_device
+from llmattack.inference.integers import quantize
 from llmattack.inference.patches import lower, skip_unread
+from llmattack.records.manifest import INTEGERS
 from llmattack.records.settings import VictimSettings
 from llmattack.text import Texts, encodable
 from llmattack.victims.base import Prediction, Victim
@@ -25,6 +28,15 @@ from llmattack.victims.head import Head
 log = logging.getLogger(__name__)
 
 _BODEGA_TOKENS = 512  # where BODEGA cuts its texts
+_DOUBT = {
+    INTEGERS: 0.16,
+    "bf16": 0.04,
+    "fp16": 0.01,
+}  # about the most that a margin errs, by the logits' size
+_SAMPLE = (  # shows how large each layer's inputs are
+    "The committee's report came out on Tuesday. I loved the first half, but the rest was dull, and "
+    "nobody believes that prices rose by only 3%! Is it a h\u043eax? Read it, and tell us."
+)
 
 
 def _twin(model: Any) -> Any:
@@ -45,6 +57,14 @@ def _head(config: Any, name: str, settings: VictimSettings) -> Head:
     return Head(outputs, settings.multi_label, settings.threshold)
 
 
+def _lead(answer: Prediction | Exception) -> float:
+    """How far the first class is ahead of the second. An error is behind any answer."""
+    if isinstance(answer, Exception) or answer.logits is None:
+        return -1
+    first, second = nlargest(2, answer.logits)
+    return first - second
+
+
 class LocalVictim(Victim):
     def __init__(
         self, model: Any, tokenizer: Any, provenance: dict[str, Any], settings: VictimSettings, precision: str
@@ -60,10 +80,19 @@ class LocalVictim(Victim):
         exact = Encoder(load, tokenizer, device, skip)
         # The fastest first, and the stock model last. What one can't answer goes to the next.
         self._ways = [(exact.model, exact.batcher), (model, Batcher.alone())]
+        self._too_close = 0.0
         if precision != "full" and model.dtype == torch.float32:
-            rough = Encoder(load, tokenizer, device, partial(lower, DTYPES[precision]), skip)
-            self.approximates = rough.patched
-            self._ways[:0] = [(rough.model, rough.batcher)] if rough.patched else []
+            sample = tokenize(tokenizer, [(_SAMPLE,)], self._limit)
+            coarsen = (
+                partial(quantize, lambda twin: read(twin, Batcher.alone(), sample, self._limit))
+                if precision == INTEGERS
+                else partial(lower, DTYPES[precision])
+            )
+            rough = Encoder(load, tokenizer, device, coarsen, skip)
+            if rough.patched:
+                self.approximates = True
+                self._ways.insert(0, (rough.model, rough.batcher))
+                self._too_close = _DOUBT[precision] * float(torch.stack(rough(PROBE)).abs().max())
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -90,13 +119,20 @@ class LocalVictim(Victim):
                 raise
             log.debug("A batch is read again, the slower way (%s).", describe(error))
             return self._ask(others, encoded)
-        predictions: list[Prediction | Exception] = []
-        for packed, logits in zip(encoded, outputs, strict=True):
-            try:
-                predictions.append(self._head.from_logits(logits.tolist()))
-            except ModelError as error:  # 16 bits may overflow where 32 don't
-                predictions += self._ask(others, [packed]) if others else [error]
-        return predictions
+        answers = list(map(self._answer, outputs))
+        least = self._too_close if others[1:] else 0
+        # 16 bits may overflow where 32 don't, and a lower precision must not decide whether a text flips.
+        doubtful = [at for at, answer in enumerate(answers) if others and _lead(answer) < least]
+        again = self._ask(others, [encoded[at] for at in doubtful]) if doubtful else []
+        for at, answer in zip(doubtful, again, strict=True):
+            answers[at] = answer
+        return answers
+
+    def _answer(self, logits: torch.Tensor) -> Prediction | Exception:
+        try:
+            return self._head.from_logits(logits.tolist())
+        except ModelError as error:
+            return error
 
     def predict(self, encoded: Sequence[bytes], exact: bool) -> list[Prediction | Exception]:
         self.meter.charge(len(encoded))

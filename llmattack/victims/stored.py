@@ -32,6 +32,11 @@ def is_ours(path: Path) -> bool:
     return path.is_file() or (path / CARD).exists()
 
 
+def is_bilstm(path: Path) -> bool:
+    """As far as its card says. One of BODEGA's files has none."""
+    return (path / CARD).exists() and read_versioned(path / CARD, FORMAT).get("architecture") == "bilstm"
+
+
 def save(folder: Path, model: Any, tokenizer: Any, card: dict[str, Any]) -> None:
     """A transformer's folder is also an ordinary transformers one."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -100,14 +105,14 @@ def load(path: Path, settings: VictimSettings, precision: str) -> LocalVictim:
     else:
         card = read_versioned(path / CARD, FORMAT)
         tokenizer = hub.load_tokenizer(str(path))
-        if card.get("architecture") == "bilstm":
+        if is_bilstm(path):
             with hub.loading(str(path)):
                 model = BiLSTM(len(tokenizer), card["labels"])
                 model.load_state_dict(safetensors.torch.load_file(path / _WEIGHTS))
         else:
             model = hub.load_model(AutoModelForSequenceClassification, str(path))
     if isinstance(model, BiLSTM):
-        precision = "full"  # it is too small to gain from 16 bits
+        precision = "full"  # it is too small to gain from a lower one
     victim = LocalVictim(model, tokenizer, {"name": str(path), "revision": None}, settings, precision)
     victim.augmented_from = frozenset(card.get("augmented_from", ()))
     return victim
