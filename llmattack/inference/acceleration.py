@@ -23,7 +23,7 @@ Probe = Callable[[Any, Batcher], Sequence[torch.Tensor]]
 _LEAST_TOLERANCE = 1e-4
 _ROUNDING_STEPS = 10
 _INTEGER_STEP = 2**-6
-_JOINED_TOKENS = 3072  # enough to keep a CPU at full speed, with states that stay small
+_JOINED_TOKENS = 768  # enough to keep a CPU at full speed, with states that stay in its cache
 
 
 class Accelerated(NamedTuple):

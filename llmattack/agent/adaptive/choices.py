@@ -1,6 +1,7 @@
 """One row's cheap edits as numbers. A text is a vector that holds each word's choice, and 0 for no edit."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from llmattack.agent.adaptive.feedback import Feedback
 from llmattack.text import Candidate, Edit, Span
 
 Text = NDArray[np.intp]
+
+_FURTHER = 3  # ways to change an edited word once more
 
 
 class Choice(NamedTuple):
@@ -30,9 +33,14 @@ class Choices:
         self._numbers: dict[Edit, int] = {}
         self._edits: list[Edit] = []
         self._successors: dict[int, Iterator[Edit]] = {}
+        self._extended: set[int] = set()
         self.offered = [Choice(0, -1, 0)]
         for word in words:
-            self._offer(feedback.variants(word))
+            by_sort: dict[int, list[Edit]] = {}
+            for edit in feedback.variants(word):
+                by_sort.setdefault(self._choice(edit).sort, []).append(edit)
+            for alike in by_sort.values():
+                self._advance(iter(alike))
 
     def _choice(self, edit: Edit) -> Choice:
         family = self._feedback.recipe.family_of(edit)
@@ -48,12 +56,15 @@ class Choices:
             self.offered.append(self._choice(edit))
         return self._numbers[edit]
 
-    def _offer(self, edits: Sequence[Edit]) -> None:
-        by_sort: dict[int, list[Edit]] = {}
-        for edit in edits:
-            by_sort.setdefault(self._choice(edit).sort, []).append(edit)
-        for alike in by_sort.values():
-            self._advance(iter(alike))
+    def offer_more(self, text: Text) -> None:
+        """A second change in each of its edited words, which breaks them into other pieces than one does."""
+        for number in text[text > 0].tolist():
+            edit = self._edits[number - 1]
+            family = self._feedback.recipe.family_of(edit)
+            if family and number not in self._extended and not family.is_drastic(edit):
+                self._extended.add(number)
+                further = self._feedback.variants(self.words[self.offered[number].word], edit)
+                self._advance(islice(filterfalse(family.is_drastic, further), _FURTHER))
 
     def _advance(self, alike: Iterator[Edit]) -> None:
         if edit := next((edit for edit in alike if edit not in self._numbers), None):

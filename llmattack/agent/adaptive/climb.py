@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import takewhile
 
 from llmattack.agent.adaptive.choices import Choices
 from llmattack.agent.adaptive.feedback import Feedback
@@ -11,11 +12,11 @@ from llmattack.agent.protocol import Steps, Trial
 from llmattack.text import Candidate
 
 _PROGRESS = 0.8  # the margin has to fall to this share within the search's patience
-_STALLED = 30  # queries without progress
+_SLOWED, _STALLED = 20, 30  # queries without progress: before a word may be edited twice, and before a sweep
 _USUAL_PLAN, _STUCK_PLAN, _QUICK_PLAN = 100, 8, 2  # for so many answers, a forecast gives one more query
 _MOST_AT_ONCE = 32
 _WORTH_A_QUERY = 0.015  # edits that it is expected to save
-_PRUNING = 40  # queries in a row that may fail to save one
+_PRUNING, _FOR_EACH_EDIT, _MOST_PRUNING = 8, 6, 80  # queries in a row that may fail to save one
 
 
 class _Climb:
@@ -52,14 +53,19 @@ class _Climb:
 
     def _step(self, least: float) -> Steps[bool]:
         """Whether there was anything to ask that is worth more than `least`."""
-        planner, spell = self._planner, self._choices.candidate
-        texts = planner.plan(least, self._bulk)
-        yield from self._ask(map(spell, texts))
-        if self._fruitless > _STALLED and not self._swept:  # a forecast may be sure of what it never tried
-            self._swept = True
-            for text in planner.sweep():
-                yield from self._ask([spell(text)])
+        texts = self._planner.plan(least, self._bulk)
+        yield from self._ask(map(self._choices.candidate, texts))
+        if self._planner.flip is None and self._fruitless > _SLOWED:
+            self._choices.offer_more(self._planner.nearest())
+        if self._fruitless > _STALLED and not self._swept:
+            yield from self._sweep()
         return self._has_progressed() or bool(texts)
+
+    def _sweep(self) -> Steps[None]:
+        """A forecast may be sure of what it never tried. Once there is a flip, this hardly ever pays."""
+        self._swept = True
+        for text in takewhile(lambda _: self._planner.flip is None, self._planner.sweep()):
+            yield from self._ask([self._choices.candidate(text)])
 
     def _widen(self) -> Steps[bool]:
         """Try every variant of each word in the nearest miss. Returns whether that found a nearer one."""
@@ -90,9 +96,11 @@ class _Climb:
                 return
 
     def cheapen(self) -> Steps[None]:
-        breadth = self._feedback.breadth
-        while self._planner.ceiling > 1 and self._fruitless <= _PRUNING * breadth**2:
-            if not (yield from self._step(_WORTH_A_QUERY / breadth**2)):
+        """The more edits a flip has, the likelier it is that a cheaper one lies far from it."""
+        width = self._feedback.breadth**2
+        while (edits := self._planner.ceiling) > 1:
+            patience = width * min(_PRUNING + _FOR_EACH_EDIT * edits, _MOST_PRUNING)
+            if self._fruitless > patience or not (yield from self._step(_WORTH_A_QUERY / width)):
                 return
 
 

@@ -1,8 +1,8 @@
 """What the victim will say of a text that it hasn't seen, from all that it has said of this row.
 
 This is a Gaussian process. Each edit adds an effect of its word, of its sort and of its own, and a smooth
-term stands for how edits interact. The constants are those that made the margins of the development rows
-likeliest, as a compromise between DistilBERT and the BiLSTMs. They are shares of the original's margin.
+term stands for how edits interact. The constants are shares of the original's margin. They lie between those
+that fit the development rows best with DistilBERT, and with the BiLSTMs.
 """
 
 from typing import NamedTuple
