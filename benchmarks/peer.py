@@ -18,13 +18,13 @@ from pathlib import Path
 from measuring import llmattack_run, measured
 
 from llmattack.records.data import open_data
-from llmattack.records.settings import DataSettings, DeviceSettings
-from llmattack.runner.llms import choose_precision
+from llmattack.records.settings import DataSettings
 from llmattack.runner.running import DEMO_VICTIM
 
 HERE = Path(__file__).resolve().parent
 PEER = HERE.parent / ".venv-textattack"
 STOCK_ROWS = 5
+WAYS = ["homoglyph:full", "homoglyph:auto", "homoglyph+typo:auto"]
 
 
 def install_peer():
@@ -53,6 +53,7 @@ def main():
     parser.add_argument("--first", type=int, default=100)
     parser.add_argument("--rows", type=int, default=300)
     parser.add_argument("--victim", default=DEMO_VICTIM)
+    parser.add_argument("--ways", nargs="+", default=WAYS, metavar="ATTACK:PRECISION")
     parser.add_argument("--out", help="keep our run folders here")
     arguments = parser.parse_args()
     chosen = islice(
@@ -68,9 +69,7 @@ def main():
             command = [python, HERE / "textattack_peer.py", path, arguments.victim, wrapper]
             results[f"TextAttack, {wrapper}"] = measured(command, env=environment)
         path.write_text(json.dumps([{"text": text, "label": label} for text, label in rows]))
-        has_lower = choose_precision(DeviceSettings()) != "full"
-        ways = [("homoglyph", "full")] * has_lower + [("homoglyph", "auto"), ("homoglyph+typo", "auto")]
-        for attack, precision in ways:
+        for attack, precision in (way.split(":") for way in arguments.ways):
             flags = ["--attack", attack, "--data", path, "--victim", arguments.victim]
             folder = out / f"{attack}-{precision}"
             summary = llmattack_run(*flags, "--precision", precision, "--out", folder)

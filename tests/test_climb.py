@@ -96,3 +96,17 @@ def test_a_refused_substitute_does_not_use_up_the_budget():
 
     refused, passed = queries(0), queries(1)
     assert passed.succeeded and not refused.succeeded and refused.queries < 1.5 * passed.queries
+
+
+def test_a_plain_run_changes_a_word_twice_where_once_is_not_enough():
+    def odds(text):
+        changes = map(Levenshtein.distance, TEXT.split(), text.split())
+        return 6 - sum(
+            (0, 0.1, 0.1)[min(count, 2)] if at else (0, 2, 9)[min(count, 2)]
+            for at, count in enumerate(changes)
+        )
+
+    row = attack_one(
+        TEXT, lambda texts: [1 / (1 + math.exp(-odds(text))) for text in texts], attack="homoglyph"
+    )
+    assert row.succeeded and (len(row.edits), row.char_edits) == (1, 2) and row.queries < 100
