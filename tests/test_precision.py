@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from llmattack.inference import hardware, integers
+from llmattack.inference import acceleration, hardware, integers
 from llmattack.inference.integers import IntegerLinear
 from llmattack.records.settings import RunSettings
 from llmattack.victims.local import LocalVictim
@@ -93,9 +93,10 @@ def test_the_finest_precision_that_is_clearly_faster_is_chosen(bf16, int8, allow
     assert hardware.fastest_precision(CPU, allowed) == chosen
 
 
-@needs_onednn
-def test_8_bits_can_be_timed():
-    assert hardware._seconds(CPU, "int8") > 0
+@pytest.mark.parametrize("precision", ["full", "bf16", pytest.param("int8", marks=needs_onednn)])
+def test_each_precision_is_timed_with_no_warning(precision, monkeypatch):
+    monkeypatch.setattr(acceleration.log, "warning", lambda *said: pytest.fail(str(said)))
+    assert hardware._seconds(CPU, precision) > 0
 
 
 def recorded(folder):

@@ -43,9 +43,10 @@ def place(model: Any, device: torch.device) -> Any:
 
 def _require_match(model: Any, outputs: Sequence[torch.Tensor], wanted: torch.Tensor) -> None:
     distance = float((torch.stack(list(outputs)) - wanted).norm() / wanted.norm())
-    step = max(torch.finfo(each.dtype).eps for each in model.parameters() if each.is_floating_point())
     if any(isinstance(each, IntegerLinear) for each in model.modules()):
         step = _INTEGER_STEP
+    else:
+        step = max(torch.finfo(each.dtype).eps for each in model.parameters() if each.is_floating_point())
     if not distance <= max(_LEAST_TOLERANCE, _ROUNDING_STEPS * step):  # NaN fails too
         raise ValueError(f"its outputs move by {distance:.2%}")
 
