@@ -88,11 +88,18 @@ def referee(job: Job, arm: Arm, victim: Victim) -> Task[Row]:
                 return ended("failed", NOT_ENGLISH, queries=1, bodega_queries=1, tested=False)
 
         rng = random.Random(f"{arm.seed}:{example.id}")
-        bounds = arm.threat.on(texts)
         attempt = Attempt(
-            Candidate(texts), verdict, arm.budget, rng, reach, bounds, arm.thorough, victim.reading, usage
+            Candidate(texts),
+            verdict,
+            arm.budget,
+            rng,
+            reach,
+            bounds=arm.threat.on(texts),
+            thorough=arm.thorough,
+            reading=victim.reading,
+            usage=usage,
+            quick_victim=victim.is_quick,
         )
-        attempt = replace(attempt, quick_victim=victim.is_quick)
         ledger = Ledger(attempt, recipe, goal, victim, sent)
         try:
             yield from ledger.serve(recipe.search.run(attempt, recipe))

@@ -110,7 +110,7 @@ def _resolution(pairs: list[dict[str, Any]]) -> str:
     """The exact test needs so many rows that one arm alone flips, however narrow the interval."""
     needed = int(math.log2(2 * len(pairs) / ALPHA)) + 1
     reach = max(
-        max((pair["interval"][1] - pair["interval"][0]) / 2, needed / pair["rows"]) if pair["interval"] else 2
+        max((ends[1] - ends[0]) / 2, needed / pair["rows"]) if (ends := pair["interval"]) else math.inf
         for pair in pairs
     )
     return (
