@@ -2,17 +2,20 @@
 
 import math
 import random
+from importlib import import_module
 
 import pytest
 from rapidfuzz.distance import Levenshtein
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from llmattack.agent.adaptive.forecast import Forecast
+from llmattack.records.rows import GAVE_UP
 from llmattack.records.settings import RunSettings
 from llmattack.victims.function import FunctionVictim
 from tests.harness import attack_one, attack_rows
 from tests.test_search import WORDS, linear, recording, spellings, stubborn
 
+climb = import_module("llmattack.agent.adaptive.climb")  # the package has a function of that name
 TEXT = " ".join(WORDS[:12])
 
 
@@ -110,3 +113,34 @@ def test_a_plain_run_changes_a_word_twice_where_once_is_not_enough():
         TEXT, lambda texts: [1 / (1 + math.exp(-odds(text))) for text in texts], attack="homoglyph"
     )
     assert row.succeeded and (len(row.edits), row.char_edits) == (1, 2) and row.queries < 100
+
+
+def test_a_text_with_few_edits_on_offer_is_given_up_sooner():
+    def hopeless(texts):
+        return [0.9 + random.Random(text).uniform(0, 0.01) for text in texts]
+
+    short, long = attack_rows([" ".join(WORDS[:4]), " ".join(WORDS * 3)], hopeless, attack="homoglyph")
+    assert short.reason == long.reason == GAVE_UP
+    assert 30 < short.queries < 60 and 100 < long.queries < 150
+
+
+def queries_after_the_cheapest_flip(needed):
+    """Against a victim that any so many edited words flip, and whose scores always give hope of fewer."""
+
+    def victim(texts):
+        edited = [sum(map(str.__ne__, TEXT.split(), text.split())) for text in texts]
+        seen.extend(edited)
+        return [
+            0.3 if count >= needed else 0.5 + random.Random(text).uniform(0.01, 0.45) if count else 0.95
+            for text, count in zip(texts, edited, strict=True)
+        ]
+
+    seen = []
+    assert attack_one(TEXT, victim, attack="homoglyph", budget=1000).char_edits == needed
+    return len(seen) - seen.index(needed)
+
+
+def test_a_flip_with_more_edits_is_pruned_for_longer(monkeypatch):
+    monkeypatch.setattr(climb, "_WORTH_A_QUERY", 0)
+    two, six = map(queries_after_the_cheapest_flip, (2, 6))
+    assert 20 < two < 30 and 44 < six < 60

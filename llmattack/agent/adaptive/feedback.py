@@ -14,6 +14,7 @@ from llmattack.text import Candidate, Edit, Span, in_turn
 margin: Callable[[Trial], float] = attrgetter("verdict.margin")
 
 _LEAST_PATIENCE = 100  # queries
+_FEWEST_TRIES, _TRIES_AN_EDIT = 20, 1.5  # before a row is given up: at least, and for each edit on offer
 _REFUSALS = 3  # of flips with the same costly edits. Those are then to blame, and not a rounding error.
 _LONG = 80  # words
 
@@ -62,9 +63,15 @@ class Feedback:
         """With several cheap families a word has better edits to find, so looking wider pays."""
         return min(len(self.cheap), 2)
 
+    @property
+    def _worth_trying(self) -> float:
+        """A text with few edits to choose from is seen to be hopeless sooner."""
+        edits = sum(len(self.variants(word)) for word in self.words)
+        return min(_FEWEST_TRIES + _TRIES_AN_EDIT * edits, _LEAST_PATIENCE * self.breadth)
+
     def tires_of(self, fruitless: int) -> bool:
         """Whether to stop after so many queries without progress."""
-        if fruitless > _LEAST_PATIENCE * self.breadth and not self.thorough:
+        if not self.thorough and fruitless > _FEWEST_TRIES and fruitless > self._worth_trying:
             self.gave_up = True
             return True
         return fruitless > self.patience
