@@ -55,7 +55,8 @@ class _Climb:
         """Whether there was anything to ask that is worth more than `least`."""
         texts = self._planner.plan(least, self._bulk)
         yield from self._ask(map(self._choices.candidate, texts))
-        if self._planner.flip is None and self._fruitless > _SLOWED:
+        # Several families have better things to try than a second change.
+        if self._planner.flip is None and self._fruitless > _SLOWED and self._feedback.breadth == 1:
             self._choices.offer_more(self._planner.nearest())
         if self._fruitless > _STALLED and not self._swept:
             yield from self._sweep()
