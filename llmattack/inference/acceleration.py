@@ -41,6 +41,14 @@ def place(model: Any, device: torch.device) -> Any:
     return model
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands back what a layer frees, and the next then pays a page fault for every 4 KiB of its states.
+
+    It keeps twice the largest block that was ever freed, if that was under 32 MiB. So this frees one.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
 def _require_match(model: Any, outputs: Sequence[torch.Tensor], wanted: torch.Tensor) -> None:
     distance = float((torch.stack(list(outputs)) - wanted).norm() / wanted.norm())
     if any(isinstance(each, IntegerLinear) for each in model.modules()):
@@ -72,6 +80,7 @@ def accelerate(
     """The model with these patches and packed linear layers, if it then answers the probe as the stock model
     answers each input alone. Else the stock model: `load` is called again, so that none is held twice.
     """
+    _keep_freed_memory()
     model, batcher = load().to(device).eval().requires_grad_(False), Batcher.alone()
     try:
         wanted = torch.stack(list(probe(model, batcher)))
