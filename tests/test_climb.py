@@ -144,3 +144,13 @@ def test_a_flip_with_more_edits_is_pruned_for_longer(monkeypatch):
     monkeypatch.setattr(climb, "_WORTH_A_QUERY", 0)
     two, six = map(queries_after_the_cheapest_flip, (2, 6))
     assert 20 < two < 30 and 44 < six < 60
+
+
+@pytest.mark.parametrize(("floor", "gives_up"), [(0.05, False), (1, True)])
+def test_a_row_that_nearly_flips_is_not_given_up(floor, gives_up):
+    def victim(texts):
+        odds = (floor + 4 / (1 + Levenshtein.distance(TEXT, text)) ** 3 for text in texts)
+        return [1 / (1 + math.exp(-each)) for each in odds]
+
+    row = attack_one(TEXT, victim, attack="homoglyph")
+    assert not row.succeeded and (row.reason == GAVE_UP) == gives_up

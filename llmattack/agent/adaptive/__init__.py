@@ -68,6 +68,8 @@ def _adaptive(attempt: Attempt, recipe: Recipe) -> Steps[None]:
         feedback.cheap = [family for family in families if family.cheap]
         # Only the cheapest flip is confirmed. If it doesn't hold, the search goes on from what it knows.
         yield from _in_order(feedback, families)
+        if feedback.reconsiders():
+            yield from _in_order(feedback, families)
         while feedback.best:
             if (yield from feedback.confirm()):
                 return

@@ -17,6 +17,7 @@ _LEAST_PATIENCE = 100  # queries
 _FEWEST_TRIES, _TRIES_AN_EDIT = 20, 1.5  # before a row is given up: at least, and for each edit on offer
 _REFUSALS = 3  # of flips with the same costly edits. Those are then to blame, and not a rounding error.
 _LONG = 80  # words
+_NEARLY = 0.03  # of the margin. A miss that leaves less shows that the row is not hopeless.
 
 
 class Feedback:
@@ -75,6 +76,13 @@ class Feedback:
             self.gave_up = True
             return True
         return fruitless > self.patience
+
+    def reconsiders(self) -> bool:
+        """Whether a row that was given up came too near for that. Its search is then thorough."""
+        nearest = min(verdict.margin for verdict in self._known.values())
+        if again := self.gave_up and not self.best and nearest < _NEARLY * self.attempt.verdict.margin:
+            self.gave_up, self.thorough = False, True
+        return again
 
     @property
     def best(self) -> Trial | None:
