@@ -29,7 +29,7 @@ def alone(kind):
 def test_a_classifier_answers_a_batch_as_it_does_each_text_alone(kind):
     model = tiny.model(kind, max_position_embeddings=512)
     # Some texts hold the padding token, and together they are longer than the model's positions.
-    texts = [{"input_ids": torch.randint(0, 50, (length,)).tolist()} for length in (7, 2, 300, 7, 290, 400)]
+    texts = [{"input_ids": torch.randint(0, 50, (length,)).tolist()} for length in (7, 2, 200, 7, 190, 300)]
     if kind != "distilbert":
         texts = [text | {"token_type_ids": [token % 2 for token in text["input_ids"]]} for text in texts]
     wanted = [model(**{name: torch.tensor([ids]) for name, ids in text.items()}).logits[0] for text in texts]

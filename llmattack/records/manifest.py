@@ -9,14 +9,6 @@ from llmattack.text import Label
 
 _OPEN = ConfigDict(extra="allow")  # a later version may add fields
 
-INTEGERS = "int8"
-"""The precision of a run whose victim is searched in 8 bits."""
-
-
-def in_floats(precision: str) -> str:
-    """That of the run's other models."""
-    return "full" if precision == INTEGERS else precision
-
 
 @with_config(_OPEN)
 class ArmSettings(TypedDict):

@@ -18,11 +18,12 @@ from llmattack.engine.local import Engine
 from llmattack.engine.referee import Job
 from llmattack.errors import InputError, ModelError, OutageError
 from llmattack.evaluation import gate
+from llmattack.precision import INTEGERS, in_floats
 from llmattack.records import folder as folders
 from llmattack.records.data import Dataset
 from llmattack.records.files import write_json
 from llmattack.records.folder import IdSet, Run, RunWriter
-from llmattack.records.manifest import INTEGERS, Manifest, Model, in_floats
+from llmattack.records.manifest import Manifest, Model
 from llmattack.records.replies import ReplyLog
 from llmattack.records.settings import RunSettings
 from llmattack.runner.evidence import answers_otherwise, changed_answers

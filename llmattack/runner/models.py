@@ -14,9 +14,9 @@ from llmattack.engine.oracle import Oracle
 from llmattack.errors import InputError, ModelError, OutageError, describe
 from llmattack.llm.backend import LLMBackend
 from llmattack.llm.chat import Chat
+from llmattack.precision import in_floats
 from llmattack.records.data import Dataset
 from llmattack.records.folder import Run, count_texts
-from llmattack.records.manifest import in_floats
 from llmattack.records.replies import Replies
 from llmattack.records.settings import LLMChoice, RunSettings, VictimSettings, named_values
 from llmattack.runner.llms import load_backend

@@ -19,7 +19,7 @@ from llmattack.inference.encoder import PROBE, Encoder, read, token_limit, token
 from llmattack.inference.hardware import DTYPES, pick_device
 from llmattack.inference.integers import quantize
 from llmattack.inference.patches import lower, skip_unread
-from llmattack.records.manifest import INTEGERS
+from llmattack.precision import INTEGERS
 from llmattack.records.settings import VictimSettings
 from llmattack.text import Texts, encodable
 from llmattack.victims.base import Prediction, Victim
