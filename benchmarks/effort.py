@@ -8,12 +8,11 @@ At an effort of N, a query has to promise an Nth of the usual saving, and N time
 import argparse
 import tempfile
 from importlib import import_module
-from itertools import islice
 from unittest.mock import patch
 
+from measuring import labelled_rows
+
 import llmattack
-from llmattack.records.data import open_data
-from llmattack.records.settings import DataSettings
 from llmattack.runner.running import DEMO_VICTIM
 
 climb = import_module("llmattack.agent.adaptive.climb")
@@ -34,14 +33,12 @@ def main():
     parser.add_argument("--rows", type=int, default=300)
     parser.add_argument("--efforts", nargs="+", type=float, default=[0.5, 1, 2, 4])
     arguments = parser.parse_args()
-    chosen = islice(
-        open_data(arguments.data, DataSettings()), arguments.first, arguments.first + arguments.rows
-    )
-    rows = [{"text": example.texts[0], "label": int(example.label)} for example in chosen]
+    rows = labelled_rows(arguments.data, arguments.first, arguments.rows)
+    examples = [{"text": text, "label": label} for text, label in rows]
     print("| Effort | Success | Edits | Queries |\n|---|---|---|---|")
     for effort in arguments.efforts:
         with with_effort(effort), tempfile.TemporaryDirectory() as out:
-            each = llmattack.run(rows, DEMO_VICTIM, attack=arguments.attack, out=out).summary
+            each = llmattack.run(examples, DEMO_VICTIM, attack=arguments.attack, out=out).summary
         figures = "{success_rate:.1%} | {mean_char_edits:.2f} | {mean_queries:.1f}".format_map(each)
         print(f"| {effort:g} | {figures} |", flush=True)
 

@@ -1,10 +1,19 @@
-"""Running a command that prints JSON, and taking its peak memory."""
+"""What the benchmarks share: their rows, and running a command that prints JSON."""
 
 import json
 import os
 import subprocess
 import sys
 import time
+from itertools import islice
+
+from llmattack.records.data import open_data
+from llmattack.records.settings import DataSettings
+
+
+def labelled_rows(path, first, count):
+    chosen = islice(open_data(path, DataSettings()), first, first + count)
+    return [(example.texts[0], int(example.label)) for example in chosen]
 
 
 def measured(command, **options):

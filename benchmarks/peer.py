@@ -12,13 +12,10 @@ import subprocess
 import sys
 import tempfile
 from importlib.metadata import version
-from itertools import islice
 from pathlib import Path
 
-from measuring import llmattack_run, measured
+from measuring import labelled_rows, llmattack_run, measured
 
-from llmattack.records.data import open_data
-from llmattack.records.settings import DataSettings
 from llmattack.runner.running import DEMO_VICTIM
 
 HERE = Path(__file__).resolve().parent
@@ -56,10 +53,7 @@ def main():
     parser.add_argument("--ways", nargs="+", default=WAYS, metavar="ATTACK:PRECISION")
     parser.add_argument("--out", help="keep our run folders here")
     arguments = parser.parse_args()
-    chosen = islice(
-        open_data(arguments.data, DataSettings()), arguments.first, arguments.first + arguments.rows
-    )
-    rows = [(example.texts[0], int(example.label)) for example in chosen]
+    rows = labelled_rows(arguments.data, arguments.first, arguments.rows)
     python, results = install_peer(), {}
     environment = os.environ | {"TA_CACHE_DIR": str(PEER / "cache"), "NLTK_DATA": str(PEER / "nltk_data")}
     with tempfile.TemporaryDirectory() as temporary:
