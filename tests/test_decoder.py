@@ -1,5 +1,7 @@
 """The embedded LLM writes what transformers' `generate` writes for each prompt alone."""
 
+from itertools import cycle
+
 import pytest
 import torch
 from transformers import AutoModelForCausalLM
@@ -56,9 +58,10 @@ def test_the_back_end_at_full_precision(broken, tmp_path, monkeypatch, caplog):
     with torch.inference_mode():
         got = backend._decoder.read(None, [[5, 6, 7]], 4).logits
         torch.testing.assert_close(got, stock(torch.tensor([[5, 6, 7]])).logits[:, -1])
-    replies = dict(
-        backend.answer([Request([("user", each)], Limits(8), opening=START) for each in PROMPTS], "text")
-    )
+    # Prompts with different openings, and with none that fits, are written in one batch.
+    openings = cycle([START, START.split()[0], "zebra"])
+    asked = [Request([("user", each)], Limits(8), opening=next(openings)) for each in PROMPTS]
+    replies = dict(backend.answer(asked, "text"))
     for row, prompt in enumerate(PROMPTS):
         wanted = generated(stock, tokenizer.encode(prompt + " so", add_special_tokens=False), 8, [2])
         assert replies[row].text == tokenizer.decode(wanted, skip_special_tokens=True)

@@ -29,6 +29,12 @@ class State:
         cache.batch_select_indices(index)
         return State(cache, self.mask[index], self.logits[index])
 
+    def narrow(self, rows: Sequence[int]) -> None:
+        """Drop all other rows. This goes layer by layer, so the cache is never in memory twice."""
+        index = torch.tensor(rows, device=self.mask.device)
+        self.cache.batch_select_indices(index)
+        self.mask, self.logits = self.mask[index], self.logits[index]
+
 
 def joined(states: list[State]) -> list[State]:
     """One state of all their rows, padded on the left, unless their cache is special. It uses them up."""
@@ -76,7 +82,10 @@ class Decoder:
         finished: Callable[[int, Tokens], bool],
         restrict: Callable[[int, torch.Tensor], torch.Tensor] | None = None,
     ) -> list[Tokens]:
-        """Extend each row with its likeliest token until `finished(row, tokens)`, or for `limit` tokens."""
+        """Extend each row with its likeliest token until `finished(row, tokens)`, or for `limit` tokens.
+
+        This uses `state` up.
+        """
         outputs: list[Tokens] = [[] for _ in state.logits]
         active = list(range(len(outputs)))
         while True:
@@ -90,5 +99,6 @@ class Decoder:
             if not going:
                 return outputs
             if len(going) < len(active):
-                state, active = state.keep(going), [active[place] for place in going]
+                state.narrow(going)
+                active = [active[place] for place in going]
             state = self.read(state, [outputs[row][-1:] for row in active], 1)

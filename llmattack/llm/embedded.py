@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
@@ -20,7 +21,7 @@ from llmattack.prompts.roles import Form
 from llmattack.text import chunks
 
 _ROWS_AT_ONCE = 64  # a CPU is at full speed with as many, and each holds a cache
-_TOKENS_AT_ONCE = 6000
+_TOKENS_AT_ONCE = 10_000  # Their cache takes 1.5 GB in SmolLM3-3B, in 32 bits.
 
 
 class EmbeddedBackend:
@@ -71,23 +72,24 @@ class EmbeddedBackend:
     def _read(self, requests: list[Request]) -> Iterator[tuple[list[int], State, list[int]]]:
         """Batches of prompts that have been read: their places, their state and their lengths."""
         encoded = [self._encode(request.messages) for request in requests]
-        by_opening: dict[str | None, dict[int, Tokens]] = {}
-        for row, (request, tokens) in enumerate(zip(requests, encoded, strict=True)):
-            prefix, _ = self._prefix(request.opening)
-            shares = tokens[: len(prefix)] == prefix
-            by_opening.setdefault(request.opening if shares else None, {})[row] = tokens[
-                len(prefix) * shares :
-            ]
-        for opening, own in by_opening.items():
-            primed = None if opening is None else self._prefix(opening)[1]
-            waiting = sorted(own, key=lambda row: len(own[row]))
-            while waiting:
-                fitting = (at * len(own[row]) < _TOKENS_AT_ONCE for at, row in enumerate(waiting))
-                rows = waiting[: min(sum(fitting), self._rows_at_once)]
-                del waiting[: len(rows)]
-                for state in joined(self._states([own[row] for row in rows], primed)):
-                    some, rows = rows[: len(state.mask)], rows[len(state.mask) :]
-                    yield some, state, [len(encoded[row]) for row in some]
+        waiting = sorted(range(len(requests)), key=lambda row: len(encoded[row]))
+        while waiting:
+            fitting = (at * len(encoded[row]) < _TOKENS_AT_ONCE for at, row in enumerate(waiting))
+            count, by_opening = min(sum(fitting), self._rows_at_once), dict[str | None, list[int]]()
+            for row in waiting[:count]:
+                prefix, _ = self._prefix(opening := requests[row].opening)
+                by_opening.setdefault(opening if encoded[row][: len(prefix)] == prefix else None, []).append(
+                    row
+                )
+            del waiting[:count]
+            states: list[State] = []
+            for shared, own in by_opening.items():
+                prefix, primed = ([], None) if shared is None else self._prefix(shared)
+                states += self._states([encoded[row][len(prefix) :] for row in own], primed)
+            rows = list(chain(*by_opening.values()))
+            for state in joined(states):
+                some, rows = rows[: len(state.mask)], rows[len(state.mask) :]
+                yield some, state, [len(encoded[row]) for row in some]
 
     def _states(self, rows: list[Tokens], primed: State | None) -> list[State]:
         """Of rows that are sorted by length, in their order."""
