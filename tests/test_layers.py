@@ -2,6 +2,7 @@
 
 import json
 import math
+import pickle
 import random
 
 import numpy as np
@@ -12,8 +13,10 @@ from hypothesis import strategies as st
 from llmattack.defences.backstop import MARKS, STRETCH, runs_in, skeleton
 from llmattack.defences.disguise import signs_of_disguise
 from llmattack.defences.layers import Layers, windows_of
+from llmattack.defences.mending import Mender
 from llmattack.hardening.alarms import OTHER_SCRIPTS, expected_rate
 from llmattack.hardening.backstops import copies_to_learn, train_backstop
+from llmattack.hardening.menders import train_mender
 from llmattack.settings import VictimSettings
 from llmattack.victims.function import FunctionVictim
 from llmattack.victims.layered import Layered
@@ -96,9 +99,12 @@ def test_every_window_is_small_and_a_short_message_is_whole_in_one(filler):
 
 
 def test_stored_layers_give_the_same_scores(backstop):
-    layers = Layers("confusables", 16, 0.5, backstop, 2.0, 3.5)
+    layers = Layers("confusables", 16, 0.5, backstop, 2.0, 3.5, Mender(["prize"], ["prizze"]))
     again = Layers.restored(json.loads(json.dumps(layers.stored()), object_hook=_numbered))
-    assert again.names == layers.names and len(again.names) == 4
+    assert again.names == layers.names and len(again.names) == 5
+    assert (
+        again.fold("prіez prizze") == pickle.loads(pickle.dumps(again)).fold("prіez prizze") == "prize prizze"
+    )
     for text in (SPAM, HAM[0], "a_b_c_d_e_f"):
         assert again.own_lead(text, text) == pytest.approx(layers.own_lead(text, text), abs=0.01)
 
@@ -128,6 +134,41 @@ def test_windows_find_a_message_that_the_classifier_never_reaches():
 def test_folding_never_makes_a_filter_miss_what_it_caught():
     hidden = "\u200b ".join(["so"] * 3) + " prize"
     assert _labels(Layers("confusables"), ["a prіze", hidden, "a pie"]) == [1, 1, 0]
+
+
+MENDER = Mender(["free", "reply", "claim", "prize", "rply", "to"], ["repy"])
+
+
+@pytest.mark.parametrize(
+    ("text", "mended"),
+    [
+        ("Cliam your FREEE prizr", "Claim your FREE prize"),
+        ("fr33 pr1z€ t0 you", "free prize to you"),
+        ("cl@im fr*ee, r*ply", "claim free, reply"),
+        ("fr ee, p r i z e, cl.aim, re🔹ply", "free, prize, claim, reply"),
+        ("freeprize, claimit, free_gift", "free prize, claim it, free gift"),
+    ],
+)
+def test_a_mender_gives_back_the_words_that_a_filter_catches_by(text, mended):
+    assert MENDER(text) == mended
+
+
+@pytest.mark.parametrize(
+    "text", ["a tree, a price and a clam", "repy", "call 80062 for £5", "t", *OTHER_SCRIPTS]
+)
+def test_a_mender_leaves_real_words_slang_and_numbers(text):
+    assert MENDER(text) == text
+
+
+def test_a_mender_stores_no_number_and_no_word_of_a_single_row():
+    caught = ["the prize for Wojciech, 07700900123", "the prize, 07700900123", "the end"]
+    mender = train_mender(caught, ["the prizze", "the prizze is", "the priez"])
+    assert (mender.words, mender.kept) == (["prize", "the"], ["prizze"])
+
+
+def test_mending_takes_a_small_edit_from_an_attacker():
+    texts = ["a prizr", "a price"]
+    assert (_labels(Layers(), texts), _labels(Layers(mender=MENDER), texts)) == ([0, 0], [1, 0])
 
 
 def test_a_bar_just_above_the_highest_score_is_not_taken_for_safe():

@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 from llmattack.defences import Defence
 from llmattack.defences.backstop import SLOTS, Backstop
 from llmattack.defences.disguise import signs_of_disguise
+from llmattack.defences.mending import Mender
 
 Folding = Literal["none", "confusables", "confusables+spelling"]
 
@@ -40,8 +41,14 @@ class StoredBackstop(TypedDict):
     weights: dict[Annotated[int, Field(ge=0, lt=SLOTS)], Annotated[FiniteFloat, Field(ge=0)]]
 
 
+class StoredMending(TypedDict):
+    words: list[str]
+    kept: list[str]
+
+
 class StoredLayers(TypedDict):
     folding: Folding
+    mending: StoredMending | None
     windows: StoredWindows | None
     backstop: StoredBackstop | None
     disguise: Annotated[int, Field(ge=1)] | None
@@ -57,16 +64,23 @@ class Layers:
     backstop: Backstop | None = None
     backstop_bar: float = math.inf
     disguise_bar: float = math.inf
+    mender: Mender | None = None
 
     @cached_property
-    def fold(self) -> Defence:
+    def _defence(self) -> Defence:
         return Defence(self.folding)
+
+    def fold(self, text: str) -> str:
+        """The text as the classifier should read it, after folding and mending."""
+        return self.mender(self._defence(text)) if self.mender else self._defence(text)
 
     @property
     def names(self) -> list[str]:
         bars = {"windows": self.window_bar, "backstop": self.backstop_bar, "disguise flag": self.disguise_bar}
         folding = [f"folding ({self.folding})"] * (self.folding != "none")
-        return folding + [name for name, bar in bars.items() if bar < math.inf]
+        return (
+            folding + ["mending"] * bool(self.mender) + [name for name, bar in bars.items() if bar < math.inf]
+        )
 
     def windows(self, folded: str) -> list[str]:
         return windows_of(folded, self.window) if self.window_bar < math.inf else []
@@ -84,7 +98,9 @@ class Layers:
         return lead
 
     def stored(self) -> StoredLayers:
-        found = StoredLayers(folding=self.folding, windows=None, backstop=None, disguise=None)
+        found = StoredLayers(folding=self.folding, mending=None, windows=None, backstop=None, disguise=None)
+        if self.mender:
+            found["mending"] = StoredMending(words=self.mender.words, kept=self.mender.kept)
         if self.window_bar < math.inf:
             found["windows"] = StoredWindows(size=self.window, bar=self.window_bar)
         if self.disguise_bar < math.inf:
@@ -99,6 +115,8 @@ class Layers:
     def restored(cls, stored: StoredLayers) -> "Layers":
         windows, backstop, weights = stored["windows"], stored["backstop"], np.zeros(SLOTS, np.float32)
         layers = cls(stored["folding"], disguise_bar=(stored["disguise"] or math.inf) - 0.5)
+        if mending := stored["mending"]:
+            layers = replace(layers, mender=Mender(mending["words"], mending["kept"]))
         if windows:
             layers = replace(layers, window=windows["size"], window_bar=windows["bar"])
         if backstop:

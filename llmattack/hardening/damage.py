@@ -1,7 +1,8 @@
 """Evasions that need no victim, for training the backstop and for trying the layers."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from llmattack.agent.families.padding import LONG, SHORT, Pad, fillers
 from llmattack.agent.families.respelling import CharacterFamily
@@ -17,6 +18,7 @@ TRAINED_ON = (*RESPELLINGS, PADDING)
 
 _FAMILIES = [family for name in RESPELLINGS if isinstance(family := FAMILIES[name], CharacterFamily)]
 _THREAT = Threat((LINKS_AND_MARKUP,))
+_FEW_WORDS = 3
 
 
 class Damage:
@@ -39,6 +41,14 @@ class Damage:
         words = (word for word in self._attempt.words if self._rng.random() < share)
         edits = (word.becomes(self._respelled(word, self._rng.choice(families)), "") for word in words)
         return Candidate(self._original.original, tuple(edits)).texts[0]
+
+    def aimed(self, telling: Sequence[str]) -> Iterator[str]:
+        """For each family, a copy with edits in the few words that come first in `telling`."""
+        own = {word.text.lower(): word for word in self._attempt.words}
+        words = sorted(islice((own[word] for word in telling if word in own), _FEW_WORDS))
+        for family in _FAMILIES:
+            edits = (word.becomes(self._respelled(word, family), "") for word in words)
+            yield Candidate(self._original.original, tuple(edits)).texts[0]
 
     def wholesale(self) -> Iterator[str]:
         for family in _FAMILIES:
