@@ -103,7 +103,7 @@ def test_a_small_model_gets_one_tactic_a_request_and_always_the_original():
     attack_one(
         "a quick and red car", victim, rewriter(asked, lambda question: "a quick car"), attack="rewrite"
     )
-    assert asked == [("a quick and red car", tactic, ("quick", "car")) for tactic in SIMPLE_TACTICS]
+    assert asked == [("a quick and red car", tactic, ("quick", "car")) for tactic in SIMPLE_TACTICS[:2]]
 
 
 @pytest.mark.parametrize("victim", [victims.scores, victims.labels])

@@ -18,6 +18,8 @@ class Ruling(NamedTuple):
 
 class Check:
     services: tuple[Loader, ...] = ()
+    ranks = False
+    """Whether the flip that it puts first is to be preferred even to a cheaper one."""
 
     def rule(self, candidate: Candidate) -> Ruling:
         return Ruling()

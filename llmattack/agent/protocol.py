@@ -191,7 +191,7 @@ def ask_llm(
     role: Role[QuestionT],
     questions: Sequence[QuestionT],
     upcoming: Iterable[QuestionT] = (),
-) -> Steps[list[list[str]]]:
+) -> Steps[list[list[Any]]]:
     """Ask the LLM, count its tokens, and return the items that were read from each reply."""
     answers = (yield Ask(role, [Inquiry(question, upcoming) for question in questions])) if questions else []
     return [_counted(attempt, *answer) for answer in answers]

@@ -55,6 +55,11 @@ class Recipe:
         return any(isinstance(check, Judged) for check in self.final_checks)
 
     @property
+    def quick_checks(self) -> list[Check]:
+        """The final checks that don't ask the judge."""
+        return [check for check in self.final_checks if not isinstance(check, Judged)]
+
+    @property
     def resources(self) -> set[str]:
         return {name for family in self.families for name in family.resources}
 

@@ -17,8 +17,9 @@ from llmattack.agent.families.leet import LEETSPEAK
 from llmattack.agent.families.lookalikes import Lookalikes
 from llmattack.agent.families.own import own_family
 from llmattack.agent.families.padding import Padding
+from llmattack.agent.families.phrasings import SmallRewrites
 from llmattack.agent.families.respelling import CharacterFamily
-from llmattack.agent.families.rewrites import Conversation, Rewrites, SmallRewrites
+from llmattack.agent.families.rewrites import Conversation, Rewrites
 from llmattack.agent.families.smuggling import SMUGGLING
 from llmattack.agent.families.spacing import SPACING
 from llmattack.agent.families.stretching import STRETCH

@@ -68,7 +68,8 @@ class Draft:
     """One reply that is being written."""
 
     def __init__(self, vocabulary: Vocabulary, request: Request, one_line: bool) -> None:
-        self._vocabulary, self._limits, self._one_line = vocabulary, request.limits, one_line
+        self._vocabulary, self._limits = vocabulary, request.limits
+        self._lines = 1 if one_line else request.limits.lines
         self._banned = [
             vocabulary.encode(gap + word)[0] for word in request.limits.avoid for gap in ("", " ")
         ]
@@ -106,5 +107,6 @@ class Draft:
 
     def _has_ended(self, tokens: Tokens) -> bool:
         """Whether the model ended the reply itself, and was not cut off."""
-        ends_line = self._one_line and "\n" in self._vocabulary.spell(tokens[-1:])
-        return tokens[-1] in self._vocabulary.ends or ends_line
+        ends_line = self._lines and "\n" in self._vocabulary.spell(tokens[-1:])
+        is_full = ends_line and self._vocabulary.spell(tokens).count("\n") >= self._lines
+        return tokens[-1] in self._vocabulary.ends or bool(is_full)

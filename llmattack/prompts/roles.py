@@ -1,7 +1,7 @@
 """The LLM's jobs. A role says what its prompts may use, and how replies are written and read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
@@ -38,6 +38,8 @@ class Limits(NamedTuple):
     """At 0 the model writes its likeliest token. Above 0 it samples, with the inquiry's seed."""
     stop_loops: bool = False
     """Whether the embedded model stops once it only repeats itself. Leave it off where repeats are wanted."""
+    lines: int = 0
+    """After so many lines, the embedded model stops. With 0, any number is allowed."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,10 @@ class Role(ABC, Generic[QuestionT]):
     def parse(self, question: QuestionT, reply: str, cut_off: bool) -> list[Any]:
         """Return the usable items of a reply that is not structured. An unreadable reply has none."""
         return parse_line(reply, cut_off)
+
+    def weigh(self, rivals: Mapping[str, float]) -> list[Any]:
+        """Return the items that the log-probabilities of the first token give, if the limits ask for them."""
+        return []
 
     def unpack(self, question: QuestionT, value: Any) -> list[Any]:
         """Return the usable items of a structured reply, which has been validated as the role's shape."""
@@ -267,4 +273,3 @@ class _Judgements(Role[Pair]):
 
 SUBSTITUTES, REWRITES, ASIDES = _Substitutes(), _Rewrites(), _Asides()
 CONVERSATION, JUDGEMENTS = _Conversation(), _Judgements()
-ROLES: tuple[Role[Any], ...] = (SUBSTITUTES, REWRITES, ASIDES, CONVERSATION, JUDGEMENTS)

@@ -12,8 +12,9 @@ class Tactic(NamedTuple):
     """Passages before and after, without which a small model falls back on plain synonyms."""
 
 
+DENIAL = "deny the opposite"
 TACTICS = {
-    "deny the opposite": Tactic('say "hardly gripping" for "dull", or "never tiresome" for "lively"'),
+    DENIAL: Tactic('say "hardly gripping" for "dull", or "never tiresome" for "lively"'),
     "other register": Tactic(
         "move to formal, casual or news wording",
         "Rewrite the passage as casual chat between friends, in everyday words.",
@@ -55,7 +56,7 @@ TACTICS = {
     ),
 }
 SIMPLE_TACTICS = [name for name, tactic in TACTICS.items() if tactic.order]
-OTHER = "other"
+OTHER, OTHER_WORD = "other", "other word"
 
 
 def known_tactic(given: str) -> str:

@@ -7,7 +7,7 @@ from llmattack.agent.adaptive.offers import Offers
 from llmattack.agent.adaptive.phrases import join_phrases
 from llmattack.agent.checks import unrefused
 from llmattack.agent.families import Family
-from llmattack.agent.families.rewrites import SmallRewrites
+from llmattack.agent.families.phrasings import SmallRewrites
 from llmattack.agent.protocol import Steps, Trial
 from llmattack.text import Span
 
@@ -16,7 +16,7 @@ def _talk_about(
     history: History, family: Family, base: Trial, place: Span, rounds: int
 ) -> Steps[list[Trial]]:
     """Go through the rounds for one passage, until the judge accepts a flip. Return all their trials."""
-    attempt, found = history.attempt, list[Trial]()
+    attempt, own, found = history.attempt, history.offers.only([family]), list[Trial]()
     for number in range(rounds):
         # The LLM is asked only once, though a later stage may come back to this round.
         if (key := (family, place, number)) not in attempt.memory:
@@ -29,7 +29,9 @@ def _talk_about(
             )
         found += yield from history.measure(attempt.memory[key])
         yield from history.vet()
-        if history.has_flip(history.offers.only([family])):
+        if isinstance(family, SmallRewrites) and not history.has_flip(own):
+            found += yield from join_phrases(history, own, base, place)
+        if history.has_flip(own):
             break
     return found
 
@@ -40,8 +42,6 @@ def converse(family: Family, history: History, offers: Offers, rounds: int | Non
     places = yield from important_places(history, family, 1 if rounds else family.most_places)
     for place in places:
         found = yield from _talk_about(history, family, base, place, rounds or family.rounds)
-        if isinstance(family, SmallRewrites) and not history.has_flip(offers):
-            found += yield from join_phrases(history, offers, base, place)
         if history.has_flip(offers):
             return FLIPPED
         if place is not places[-1] or (offers.cheap and not rounds):

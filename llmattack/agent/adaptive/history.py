@@ -11,7 +11,7 @@ from llmattack.agent.adaptive.tuning import Tuning
 from llmattack.agent.checks import unrefused
 from llmattack.agent.protocol import Attempt, Confirm, Score, Steps, Trial
 from llmattack.agent.recipe import Recipe
-from llmattack.text import Candidate, Edit
+from llmattack.text import Candidate, Edit, chunks
 
 margin: Callable[[Trial], float] = attrgetter("verdict.margin")
 
@@ -126,13 +126,18 @@ class History:
         return False
 
     def vet(self) -> Steps[None]:
-        """Put all flips with costly edits to the final checks at once, before queries go into pruning one."""
-        flips = [flip for flip in self._flips if self.costly_part(flip[1].candidate).edits]
-        passed = yield from unrefused(self.recipe.final_checks, self.attempt, [t.candidate for _, t in flips])
-        sound = dict(passed)
-        for flip in flips:
-            if flip[1].candidate not in sound:
-                self._withdraw(flip)
+        """Put the flips with costly edits to the final checks at once, before queries go into pruning one.
+
+        If a check ranks them, the judge reads them in turn, and only the first that it accepts stays.
+        """
+        flips = {flip[1].candidate: flip for flip in self._flips if self.costly_part(flip[1].candidate).edits}
+        quick, sound = self.recipe.quick_checks, dict[Candidate, object]()
+        fit = [each for each, _ in (yield from unrefused(quick, self.attempt, list(flips)))]
+        for some in chunks(fit, 1) if any(check.ranks for check in quick) else [fit]:
+            if sound := dict((yield from unrefused(self.recipe.final_checks, self.attempt, some))):
+                break
+        for candidate in (each for each in flips if each not in sound):
+            self._withdraw(flips[candidate])
 
     def _withdraw(self, flip: tuple[tuple[int, ...], Trial]) -> Candidate:
         """Turn a flip into a near miss."""

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import regex
+
 from llmattack.agent.checks import Check
 from llmattack.agent.families import Family, Options, Proposal
 from llmattack.agent.guard.judging import Judged
-from llmattack.agent.guard.passages import Entailed, FewWords, KeptFacts, differences, must_stay
+from llmattack.agent.guard.passages import FewWords, KeptFacts, differences, must_stay
 from llmattack.agent.protocol import Attempt, Steps, Suggestion, ask_llm, converse
 from llmattack.llm.chat import Turn
 from llmattack.prompts.roles import CONVERSATION, REWRITES, Brief, Result, Rewording
@@ -14,7 +16,8 @@ from llmattack.prompts.tactics import SIMPLE_TACTICS
 from llmattack.text import FIELDS, REWRITE, SYNONYM, Candidate, Span, sentence_spans
 
 _CONTEXT_CHARS = 300
-_NAMED_WORDS = 4
+_NAMED_WORDS, _BANNED_WORDS = 4, 3
+_WITH_A_NUMBER = regex.compile(r"\b\w*-?\d\w*")  # "150p" and "COVID-19" have to stay whole.
 _TACTICS_A_ROUND = 2
 
 
@@ -35,7 +38,7 @@ def _passages(name: str, text: str, longest: int) -> Iterator[Span]:
 
 
 @dataclass
-class _Talk:
+class Talk:
     """What has been said about one passage."""
 
     turns: list[Turn] = field(default_factory=list)
@@ -58,12 +61,12 @@ class _Rewordings(Family):
         passages = (one for name, text in texts for one in _passages(name, text, self.longest))
         return [place for place in passages if any(map(place.holds, attempt.words))]
 
-    def _offers(self, attempt: Attempt, place: Span, talk: _Talk) -> Steps[list[tuple[str, str]]]:
+    def _offers(self, attempt: Attempt, place: Span, talk: Talk) -> Steps[list[tuple[str, str]]]:
         """The next rewordings of a passage, each after the name of its tactic."""
         raise NotImplementedError
 
     def propose(self, attempt: Attempt, current: Candidate, place: Span) -> Steps[list[Proposal]]:
-        talk: _Talk = attempt.memory.setdefault((self.kind, place), _Talk())
+        talk: Talk = attempt.memory.setdefault((self.kind, place), Talk())
         offers = yield from self._offers(attempt, place, talk)
         rest = current.minus(*filter(place.holds, current.edits))
         proposals = [differences(place, text, self.kind) for _, text in offers]
@@ -76,12 +79,13 @@ class _Rewordings(Family):
         return list(dict.fromkeys(filter(None, proposals)))
 
 
-def _telling_words(attempt: Attempt, place: Span) -> tuple[str, ...]:
+def telling_words(attempt: Attempt, place: Span, count: int) -> tuple[str, ...]:
     """The passage's words whose removal lowered the margin most, but for those that have to stay."""
     weights, kept = attempt.weights, set(must_stay(place.text))
     words = [w for w in weights if place.holds(w) and weights[w] > 0 and w != place and w.text not in kept]
-    words = [word for word in words if not any(map(str.isdigit, word.text))]  # "150p" holds a number too.
-    return tuple(dict.fromkeys(w.text for w in sorted(words, key=lambda w: -weights[w])))[:_NAMED_WORDS]
+    numbered = set(regex.findall(r"\w+", " ".join(_WITH_A_NUMBER.findall(place.text))))
+    words = [word for word in words if word.text not in numbered and not _WITH_A_NUMBER.search(word.text)]
+    return tuple(dict.fromkeys(w.text for w in sorted(words, key=lambda w: -weights[w])))[:count]
 
 
 class Rewrites(_Rewordings):
@@ -90,18 +94,16 @@ class Rewrites(_Rewordings):
     kind, tries, roles = REWRITE, "rewordings", (REWRITES,)
     rounds, most_places, longest, probes = len(SIMPLE_TACTICS) // _TACTICS_A_ROUND, 2, 250, 16
 
-    def _offers(self, attempt: Attempt, place: Span, talk: _Talk) -> Steps[list[tuple[str, str]]]:
-        tactics = SIMPLE_TACTICS[_TACTICS_A_ROUND * talk.rounds :][:_TACTICS_A_ROUND]
-        questions = [Rewording(place.text, tactic, _telling_words(attempt, place)[:3]) for tactic in tactics]
+    def _offers(self, attempt: Attempt, place: Span, talk: Talk) -> Steps[list[tuple[str, str]]]:
+        return self._by_tactics(attempt, place, talk.rounds)
+
+    def _by_tactics(self, attempt: Attempt, place: Span, number: int) -> Steps[list[tuple[str, str]]]:
+        tactics = SIMPLE_TACTICS[_TACTICS_A_ROUND * number :][:_TACTICS_A_ROUND]
+        questions = [
+            Rewording(place.text, tactic, telling_words(attempt, place, _BANNED_WORDS)) for tactic in tactics
+        ]
         replies = yield from ask_llm(attempt, REWRITES, questions)
         return [(tactic, reply[0]) for tactic, reply in zip(tactics, replies, strict=True) if reply]
-
-
-class SmallRewrites(Rewrites):
-    """A small model seldom gets a whole passage right, so the sound phrases of its tries are joined anew."""
-
-    def checks(self, options: Options) -> tuple[tuple[Check, ...], tuple[Check, ...]]:
-        return (KeptFacts(),), (Entailed(options.threshold), Judged())
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ class Conversation(_Rewordings):
         first, final = super().checks(options)
         return ((FewWords(), *first) if self.kind == SYNONYM else first), final
 
-    def _offers(self, attempt: Attempt, place: Span, talk: _Talk) -> Steps[list[tuple[str, str]]]:
+    def _offers(self, attempt: Attempt, place: Span, talk: Talk) -> Steps[list[tuple[str, str]]]:
         results = [Result(each.text, *attempt.outcome_of(each.candidate)) for each in talk.latest]
         if talk.turns and not results:
             results = [Result("", "Your reply could not be read.", None)]
@@ -129,7 +131,7 @@ class Conversation(_Rewordings):
             few_words=self.kind == SYNONYM,
             context=next(others, "")[:_CONTEXT_CHARS],
             keep=tuple(must_stay(place.text)),
-            words=_telling_words(attempt, place),
+            words=telling_words(attempt, place, _NAMED_WORDS),
             lessons=attempt.lessons,
             attempts=tuple(results),
         )

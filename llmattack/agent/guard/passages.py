@@ -174,19 +174,6 @@ def entailment_faults(pairs: Sequence[Pair], threshold: float) -> Steps[dict[Pai
 
 
 @dataclass(frozen=True)
-class Entailed(Check):
-    """The entailment guard in front of a small judge, which misses dropped details. It reads English only."""
-
-    threshold: float
-    services = (guard_models,)
-
-    def __call__(self, attempt: Attempt, candidates: Sequence[Candidate]) -> Steps[list[Ruling]]:
-        pairs = [[one for one in changed_passages(c) if not is_foreign(one.original)] for c in candidates]
-        faults = yield from entailment_faults([pair for own in pairs for pair in own], self.threshold)
-        return [Ruling(refusal=next((faults[one] for one in own if one in faults), None)) for own in pairs]
-
-
-@dataclass(frozen=True)
 class SecondLook(Check):
     """For a flip by single substitutes. Their first checks forgive the shifted claims that flip a victim."""
 
