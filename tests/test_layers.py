@@ -10,14 +10,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from llmattack.defences.backstop import MARKS, STRETCH, runs_in, skeleton
+from llmattack.defences.backstop import MARKS, SLOTS, STRETCH, Backstop, runs_in, skeleton
 from llmattack.defences.disguise import signs_of_disguise
 from llmattack.defences.layers import Layers, windows_of
 from llmattack.defences.mending import Mender
+from llmattack.engine.oracle import Oracle
+from llmattack.hardening import layering
 from llmattack.hardening.alarms import OTHER_SCRIPTS, expected_rate
 from llmattack.hardening.backstops import copies_to_learn, train_backstop
 from llmattack.hardening.menders import train_mender
+from llmattack.hardening.rows import Known, Split
 from llmattack.settings import VictimSettings
+from llmattack.text import Example
 from llmattack.victims.function import FunctionVictim
 from llmattack.victims.layered import Layered
 from tests.filters import messages
@@ -175,3 +179,19 @@ def test_a_bar_just_above_the_highest_score_is_not_taken_for_safe():
     scores = np.random.default_rng(0).exponential(size=400)
     bar = scores.max() + 0.01
     assert math.exp(-bar) / 3 < expected_rate(scores, bar) < 3 * math.exp(-bar)
+
+
+def _shortness(texts):
+    """Filler talks it down, and a window then has only a small lead."""
+    return [0.6 if "prize" in text and len(text) < 160 else 0.1 for text in texts]
+
+
+@pytest.mark.parametrize(("has_test_rows", "finds"), [(True, True), (False, False)])
+def test_rows_that_the_classifier_may_know_justify_no_low_bar_for_windows(has_test_rows, finds, monkeypatch):
+    monkeypatch.setattr(layering, "train_backstop", lambda *rows: Backstop(np.zeros(SLOTS, np.float32)))
+    own = [(text, int(label == "spam")) for text, label in ROWS[:120] if label == "ham" or "prize" in text]
+    rows = [Known(Example(at, (text,)), label) for at, (text, label) in enumerate(own)]
+    oracle = Oracle(FunctionVictim(_shortness, "f", VictimSettings()))
+    split = Split(rows, rows, 1, {0: "ham", 1: "spam"}, has_test_rows)
+    layers, _ = layering.filter_layers(oracle, split, 0.005, None, random.Random(0))
+    assert (layers.window_bar < 0.5) == finds

@@ -20,7 +20,7 @@ from llmattack.defences.disguise import signs_of_disguise
 from llmattack.defences.layers import Folding, Layers
 from llmattack.engine.oracle import Oracle
 from llmattack.hardening.alarms import expected_rate
-from llmattack.hardening.asking import answers
+from llmattack.hardening.asking import answers, leads
 from llmattack.hardening.backstops import averaged, copies_to_learn, train_backstop
 from llmattack.hardening.damage import RESPELLINGS, Damage
 from llmattack.hardening.menders import train_mender
@@ -35,6 +35,9 @@ log = logging.getLogger(__name__)
 _MOST_LEARNT = 2000, 6000  # The backstop learns from up to so many caught rows and harmless ones.
 _MOST_TRIED = {True: (200, 4000), False: (60, 1000)}  # The same for trying the layers, by a victim's speed.
 _WINDOWS = (16, 26)
+# A classifier flags a tenth as many windows of the harmless rows that it was trained on as of new ones, so
+# those rows can't justify a lower bar. It is under 1, which is the lead of a classifier without scores.
+_BAR_FOR_KNOWN_ROWS = 0.99
 _AIM = 0.8  # This share of the allowance is planned for, because the rate on new texts is only estimated.
 _BUDGETS = (0, 0.001, 0.0025, 0.005, 0.01, 0.02, 0.05)  # The allowances that the curve shows.
 _CLEAN_LOSS = 0.005  # Folding may cost a classifier that is no filter this much accuracy.
@@ -67,6 +70,17 @@ def _backstops(caught: list[str], harmless: list[str], rng: random.Random) -> li
             train_backstop(bad, good, rng) if bad and good else Backstop(np.zeros(SLOTS, np.float32))
         )
     return found
+
+
+def _may_know_the_rows(oracle: Oracle, split: Split) -> bool:
+    """Whether the classifier may have been trained on these rows. Test rows can show that it was not."""
+    assert split.caught is not None
+    most = _MOST_TRIED[oracle.victim.is_quick][0]
+    learning, test = (
+        (leads(oracle, split.texts(rows, caught=True)[:most], split.caught) > 0).mean()
+        for rows in (split.learning, split.proof)
+    )
+    return not split.has_test_rows or bool(learning > test)
 
 
 def _best(choices: Sequence[Choice], allowance: float) -> Choice:
@@ -105,6 +119,7 @@ class _Candidates:
         self._bench = Bench(oracle, split.caught, self._probes)
         signs = np.array([signs_of_disguise(probe.text) for probe in self._probes], float)
         self._by_disguise = [self._bench.left_out, *self._bench.options(signs, (2.5, 3.5, 5.5, 8.5), _PRICE)]
+        self._least_window_bar = _BAR_FOR_KNOWN_ROWS * _may_know_the_rows(oracle, split)
         self._folded = cache(lambda folding, text: Defence(folding)(text))
 
     def _read(self, layers: Layers, near: bool = False) -> list[str]:
@@ -128,7 +143,7 @@ class _Candidates:
         """Every mix of the layers' bars for a reading, without windows or with those of this size."""
         bench, base = self._bench, replace(reading.layers, window=window)
         by_windows = (
-            bench.windowed(self._read(base, near=True), window, _WINDOWS_PRICE)
+            bench.windowed(self._read(base, near=True), window, self._least_window_bar, _WINDOWS_PRICE)
             if window
             else [bench.left_out]
         )

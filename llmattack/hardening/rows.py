@@ -33,6 +33,8 @@ class Split:
     caught: Label | None
     names: dict[Label, str]
     """The name of each of the victim's classes."""
+    has_test_rows: bool = False
+    """Whether the proof's rows are from --test-data, which the victim has not been trained on."""
 
     def texts(self, rows: list[Known], caught: bool) -> list[str]:
         return [row.example.texts[0] for row in rows if same_class(row.label, self.caught) == caught]
@@ -104,7 +106,7 @@ def split_rows(settings: HardenSettings, oracle: Oracle, name: str) -> Split:
     names = names or {
         row.label: str(row.label) for row in sorted([*rows, *proof], key=lambda row: str(row.label))
     }
-    split = Split(learning, proof, caught, names)
+    split = Split(learning, proof, caught, names, settings.test_data is not None)
     if settings.test_data is None:
         _refuse_too_few(split, settings.data, _FEWEST)
     else:

@@ -119,14 +119,14 @@ class Bench:
             found.append(Option(bar, scores[~self.harmless] > bar, alarms, price))
         return found
 
-    def windowed(self, texts: Sequence[str], size: int, price: float) -> list[Option]:
-        """Windows over these readings of the probes."""
+    def windowed(self, texts: Sequence[str], size: int, least: float, price: float) -> list[Option]:
+        """Windows over these readings of the probes, with bars from `least` up."""
         windows = [windows_of(text, size) for text in texts]
         distinct = list(dict.fromkeys(chain(*windows)))
         lead = dict(zip(distinct, self.leads(distinct).tolist(), strict=True))
         scores = np.array([max(map(lead.__getitem__, own), default=-math.inf) for own in windows])
-        highest = np.unique(scores[np.any(self._fresh, axis=0) & (scores > 0)])[::-1]
-        bars = [0, *(highest[at] + 0.01 for at in (0, 1, 2, 3, 5, 8, 13, 21) if at < len(highest))]
+        highest = np.unique(scores[np.any(self._fresh, axis=0) & (scores > least)])[::-1]
+        bars = [least, *(highest[at] + 0.01 for at in (0, 1, 2, 3, 5, 8, 13, 21) if at < len(highest))]
         return self.options(scores, bars, price)
 
     def _share_of_rows(self, through: Flags) -> float:
