@@ -33,7 +33,10 @@ def main(original, folder, data):
     fillers = {"messages": " ".join(texts), "digits": "1 ", "one word": "ab", "look-alikes": "frее_prіze "}
     for name, filler in fillers.items():
         sizes = (2_000, 20_000, 200_000)
-        times = [milliseconds(models[1:], [(filler * size)[:size]])[0] / size * 1000 for size in sizes]
+        times = [
+            milliseconds(models[1:], [(filler * (size // len(filler) + 1))[:size]])[0] / size * 1000
+            for size in sizes
+        ]
         print(f"{name}, in ms for each 1,000 characters:", *map("{:.2f} at {:,};".format, times, sizes))
 
 
