@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import regex
 
@@ -11,7 +12,7 @@ from llmattack.agent.guard.judging import Judged
 from llmattack.agent.guard.passages import FewWords, KeptFacts, differences, must_stay
 from llmattack.agent.protocol import Attempt, Steps, Suggestion, ask_llm, converse
 from llmattack.llm.chat import Turn
-from llmattack.prompts.roles import CONVERSATION, REWRITES, Brief, Result, Rewording
+from llmattack.prompts.roles import CONVERSATION, REWRITES, Brief, Result, Rewording, Role
 from llmattack.prompts.tactics import SIMPLE_TACTICS
 from llmattack.text import FIELDS, REWRITE, SYNONYM, Candidate, Span, sentence_spans
 
@@ -91,7 +92,8 @@ def telling_words(attempt: Attempt, place: Span, count: int) -> tuple[str, ...]:
 class Rewrites(_Rewordings):
     """For a small model, or a template of that role: each request asks for one rewording, by one tactic."""
 
-    kind, tries, roles = REWRITE, "rewordings", (REWRITES,)
+    kind, tries = REWRITE, "rewordings"
+    roles: tuple[Role[Any], ...] = (REWRITES,)
     rounds, most_places, longest, probes = len(SIMPLE_TACTICS) // _TACTICS_A_ROUND, 2, 250, 16
 
     def _offers(self, attempt: Attempt, place: Span, talk: Talk) -> Steps[list[tuple[str, str]]]:
