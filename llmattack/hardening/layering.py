@@ -120,11 +120,11 @@ class _Candidates:
         signs = np.array([signs_of_disguise(probe.text) for probe in self._probes], float)
         self._by_disguise = [self._bench.left_out, *self._bench.options(signs, (2.5, 3.5, 5.5, 8.5), _PRICE)]
         self._least_window_bar = _BAR_FOR_KNOWN_ROWS * _may_know_the_rows(oracle, split)
-        self._folded = cache(lambda folding, text: Defence(folding)(text))
+        self._folded = {name: cache(Defence(name)) for name in _FOLDING_PRICES}
 
     def _read(self, layers: Layers, near: bool = False) -> list[str]:
         """The probes as these layers read them. `near` leaves out the filler that is far from a message."""
-        texts = [self._folded(layers.folding, one.text[near * one.filler :]) for one in self._probes]
+        texts = [self._folded[layers.folding](one.text[near * one.filler :]) for one in self._probes]
         pairs = zip(self._probes, texts, strict=True)
         return [self._menders[one.fold](text) for one, text in pairs] if layers.mender else texts
 

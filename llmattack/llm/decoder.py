@@ -23,11 +23,10 @@ class State:
 
     def keep(self, rows: Sequence[int]) -> "State":
         """A new state of these rows, which may repeat. This one stays usable."""
-        index = torch.tensor(rows, device=self.mask.device)
-        cache = copy.copy(self.cache)
-        cache.layers = [copy.copy(layer) for layer in cache.layers]
-        cache.batch_select_indices(index)
-        return State(cache, self.mask[index], self.logits[index])
+        kept = State(copy.copy(self.cache), self.mask, self.logits)
+        kept.cache.layers = [copy.copy(layer) for layer in self.cache.layers]
+        kept.narrow(rows)
+        return kept
 
     def narrow(self, rows: Sequence[int]) -> None:
         """Drop all other rows. This goes layer by layer, so the cache is never in memory twice."""
