@@ -3,8 +3,8 @@
     python benchmarks/judge.py DATA_DIR [--judge NAME[@URL]] [--rows 100]
 
 Without --judge, this measures the entailment guard through `meaning_kept`. An embedded model reads only the
-pairs whose phrases it has rated as sound, as in a run. Of the shared task's attacks, those that differ only
-in look-alikes, case or spacing are left out, as no judge is asked about those.
+pairs that pass the checks on its paraphrases, as in a run. Of the shared task's attacks, those that differ
+only in look-alikes, case or spacing are left out, as no judge is asked about those.
 """
 
 import argparse
@@ -15,15 +15,15 @@ from pathlib import Path
 import llmattack
 from llmattack.agent.guard import guard_models
 from llmattack.agent.guard.passages import changed_passages, differences, lost_fact
-from llmattack.agent.guard.phrases import SoundPhrases
+from llmattack.agent.guard.phrases import Entailed
 from llmattack.agent.guard.score import DEFAULT_THRESHOLD
-from llmattack.agent.protocol import Attempt, Setup, Verdict
+from llmattack.agent.protocol import Attempt, Setup, Suggestion, Verdict
 from llmattack.commands.guarding import as_edits
 from llmattack.engine.scheduler import interleave
 from llmattack.llm.chat import Chat
 from llmattack.llm.choices import is_small, judge_choice
-from llmattack.prompts.phrase_roles import RATINGS
 from llmattack.prompts.roles import Pair
+from llmattack.prompts.tactics import PARAPHRASE
 from llmattack.prompts.templates import Prompt
 from llmattack.records.replies import ReplyBuffer
 from llmattack.runner.judges import failed_trial, llm_judge
@@ -60,16 +60,17 @@ def cases(data, rows):
     return found
 
 
-def with_sound_phrases(pairs, ratings, guard):
+def entailed(pairs, guard):
     def task(pair):
         whole = Span("text", 0, len(pair.original), pair.original)
         candidate = Candidate((pair.original,), differences(whole, pair.edited))
         attempt = Attempt(Candidate(candidate.original), Verdict(False, 0, 0, 0), None, random.Random(0))
-        (ruling,) = yield from SoundPhrases(DEFAULT_THRESHOLD)(attempt, [candidate])
+        attempt.suggestions.append(Suggestion(PARAPHRASE, pair.edited, candidate))
+        (ruling,) = yield from Entailed(DEFAULT_THRESHOLD)(attempt, [candidate])
         return None if ruling.refusal else pair
 
-    services = {RATINGS: ratings, guard_models: guard.answer}
-    return list(filter(None, interleave(((task(pair), 1) for pair in pairs), services, len(pairs) + 1)))
+    tasks = ((task(pair), 1) for pair in pairs)
+    return list(filter(None, interleave(tasks, {guard_models: guard.answer}, len(pairs) + 1)))
 
 
 def accepting(judge):
@@ -79,13 +80,13 @@ def accepting(judge):
     choice = judge_choice(judge, settings)
     precision = "full" if choice.base_url else choose_precision(settings)
     backend = load_backend(choice, settings, precision)
-    chat, ratings = (Chat(backend, choice, Prompt(name), ReplyBuffer([])) for name in ("judge", "rating"))
+    chat = Chat(backend, choice, Prompt("judge"), ReplyBuffer([]))
     print("The trial:", failed_trial(chat) or "passed")
     guard = guard_models(Setup(settings.device, precision, {})) if is_small(choice) else None
 
     def accepts(pairs):
         asked = [pair for pair in pairs if not lost_fact(*pair)]
-        asked = with_sound_phrases(asked, ratings, guard) if guard else asked
+        asked = entailed(asked, guard) if guard else asked
         sound = {pair for pair, one in zip(asked, llm_judge(chat)(asked), strict=True) if not one.fault}
         return [pair in sound for pair in pairs]
 

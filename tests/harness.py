@@ -32,7 +32,8 @@ SERVICES = {
     "rewrites": lambda asked: ([_reworded(asked.question.passage)], TOKENS),
     "conversation": lambda asked: ([("rare synonym", _reworded(asked.question.passage))], TOKENS),
     "judgements": lambda pair: Opinion(None, "They say the same."),
-    "phrasings": lambda asked: ([], TOKENS),
+    "paraphrases": lambda asked: ([_reworded(asked.question.passage)], TOKENS),
+    "opposites": lambda asked: ([], TOKENS),
     "ratings": lambda asked: ([5.0], TOKENS),
     "asides": lambda asked: (["Just to add"], TOKENS),
     "guard_models": lambda asked: (

@@ -33,6 +33,12 @@ def applied(old, new):
         ("It's slow, dull", "It is slow and dull", "It is slow and dull"),
         ("The minister of Peru left", "Peru's minister left", "Peru's minister left"),
         ("The storm shut the port", "The port was shut by the storm.", "The port was shut by the storm"),
+        ("Rain fell in May", "Rain, they say, fell in May", "Rain, they say, fell in May"),
+        ("so there is a fee now", "so there's a charge now", "so there's a charge now"),
+        ("Hurry! Call 5501 soon", "Be quick and call 5501 soon", "Be quick and call 5501 soon"),
+        ('He said "it is over"', "He said that it has ended", "He said that it has ended"),
+        ("It is FREE today", "It is free now", "It is free now"),
+        ("FREE tea for all", "Free tea for everyone", "FREE tea for everyone"),
         ("The storm came today", "Today the storm came", "Today the storm came"),
     ],
 )

@@ -17,7 +17,7 @@ from llmattack.agent.families.leet import LEETSPEAK
 from llmattack.agent.families.lookalikes import Lookalikes
 from llmattack.agent.families.own import own_family
 from llmattack.agent.families.padding import Padding
-from llmattack.agent.families.phrasings import SmallRewrites
+from llmattack.agent.families.paraphrases import Paraphrases, SmallRewrites
 from llmattack.agent.families.respelling import CharacterFamily
 from llmattack.agent.families.rewrites import Conversation, Rewrites
 from llmattack.agent.families.smuggling import SMUGGLING
@@ -106,12 +106,14 @@ def resolve(
     converses: bool = False,
     has_own_judge: bool = False,
     is_small: bool = False,
+    has_own_rewrites: bool = False,
 ) -> Recipe:
     """The recipe with all that the settings decide: its search, its families' options and its guard.
 
     If the LLM `converses`, the adaptive search gets its substitutes and rewordings from a conversation.
     With a judge that the user has named, single substitutes are judged too.
-    An LLM that `is_small` gets more help with its rewordings, and stricter checks.
+    An LLM that `is_small` gets stricter checks on its rewordings. It is asked for paraphrases, unless the
+    user has given a template for rewrites.
     """
     recipe = _joined(parts)
     chosen = SEARCHES[search or recipe.search.name]
@@ -123,7 +125,8 @@ def resolve(
         talking = (Synonyms, Rewrites)
         families = tuple(Conversation(f.kind, f.tries) if isinstance(f, talking) else f for f in families)
     elif is_small:
-        families = tuple(SmallRewrites() if isinstance(family, Rewrites) else family for family in families)
+        small = SmallRewrites() if has_own_rewrites else Paraphrases()
+        families = tuple(small if isinstance(family, Rewrites) else family for family in families)
     glyphs = next((family.table for family in families if isinstance(family, Lookalikes)), None)
     recipe = replace(recipe, families=families, search=chosen)
     chains = [] if options.guard_threshold is None else [family.checks(options) for family in families]

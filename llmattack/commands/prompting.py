@@ -7,7 +7,7 @@ from typing import Any
 from llmattack.llm.backend import Messages
 from llmattack.llm.chat import Answer, Chat, Inquiry
 from llmattack.llm.choices import llm_choices
-from llmattack.prompts.phrase_roles import PHRASINGS, RATINGS, Phrasing
+from llmattack.prompts.phrase_roles import OPPOSITES, PARAPHRASES, RATINGS, Listing, Paraphrasing
 from llmattack.prompts.roles import (
     ASIDES,
     CONVERSATION,
@@ -39,7 +39,8 @@ def _question(role: Role[Any], word: str | None, sentence: str) -> Any:
     if role != SUBSTITUTES:
         return {
             REWRITES: Rewording(sentence, SIMPLE_TACTICS[0], words),
-            PHRASINGS: Phrasing(sentence, words or tuple(each.text for each in words_in(sentence))),
+            PARAPHRASES: Paraphrasing(sentence, words),
+            OPPOSITES: Listing(sentence, words or tuple(each.text for each in words_in(sentence))),
             ASIDES: Remark(sentence, True),
             CONVERSATION: Brief(sentence, "the one that a reader would give it", words=words),
         }[role]

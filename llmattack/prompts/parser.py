@@ -116,7 +116,14 @@ def parse_line(reply: str, cut_off: bool) -> list[str]:
     return [line] if line and finished and not (is_refusal(line) or says_nothing([line])) else []
 
 
-def parse_phrasings(reply: str, words: Sequence[str], cut_off: bool) -> list[tuple[str, str]]:
+def parse_numbered(reply: str, cut_off: bool) -> list[str]:
+    """Return the whole lines of a numbered list. A model that is served writes the first number again."""
+    reply = reply.rpartition("\n")[0] if cut_off else reply
+    lines = regex.findall(r"(?m)^(?:1\. ?(?=1\. ))?\d[.)] *(\S.*)", without_thinking(reply))
+    return list(dict.fromkeys(regex.sub(r'^"([^"]*)"$', r"\1", line.strip()) for line in lines))
+
+
+def parse_listed(reply: str, words: Sequence[str], cut_off: bool) -> list[tuple[str, str]]:
     """Return each of `words` with each phrase that lines such as "word: one | another" give for it."""
     asked, found = {word.casefold(): word for word in words}, []
     reply = regex.sub(r"[^|:\n]*\Z", "", reply) if cut_off else reply

@@ -1,47 +1,78 @@
-"""A small model's two jobs in rewording a passage phrase by phrase: to offer phrases, and to rate one."""
+"""A small model's jobs in rewording a passage: to paraphrase it, to give opposites, and to rate a phrase."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from llmattack.prompts.parser import parse_phrasings
+from llmattack.prompts.parser import parse_listed, parse_numbered
 from llmattack.prompts.roles import Form, Limits, Role
 
-_WAYS = 4  # So many phrasings of each word are asked for.
+_MOST_TOKENS = 150  # A batch takes as many steps as its longest reply, so a long passage gets fewer lines.
 _UNSEEN = -20.0  # The log-probability of an answer that is not among the likeliest tokens.
 _BARE_ANSWER = 1.5  # The log-odds of a yes from a server that gives no probabilities.
 
 
-class Phrasing(NamedTuple):
+class Paraphrasing(NamedTuple):
     passage: str
     listed: tuple[str, ...]
-    """The words to say in other ways."""
-    opposite: bool = False
-    """Whether their opposites are wanted instead."""
+    """The words that the victim leans on."""
+    casual: bool = False
+    """Whether everyday wording is wanted. The listed words are then banned in decoding."""
 
 
-class _Phrasings(Role[Phrasing]):
-    """Lists other ways to say several words of a passage. Its items are pairs of a word and one such way."""
+class _Paraphrases(Role[Paraphrasing]):
+    """Says a whole passage in several other ways, in a numbered list."""
 
-    name, built_in, logged = "phrasings", ("phrasings",), ("listed", "passage")
-    samples = (Phrasing("The plot is thin.", ("plot", "thin")), Phrasing("Stocks fell", ("fell",)))
+    name, built_in, logged = "paraphrases", ("paraphrases",), ("passage", "casual")
+    samples = (Paraphrasing("The plot is thin.", ("thin",)), Paraphrasing("Stocks fell", ()))
 
-    def variables(self, question: Phrasing) -> dict[str, Any]:
-        return question._asdict() | {"ways": _WAYS}
+    def variables(self, question: Paraphrasing) -> dict[str, Any]:
+        return question._asdict()
 
-    def alike(self, question: Phrasing) -> Sequence[Any]:
-        return [sample._replace(opposite=question.opposite) for sample in self.samples]
+    def alike(self, question: Paraphrasing) -> Sequence[Any]:
+        return [sample._replace(casual=question.casual) for sample in self.samples]
 
     def form(self, decode: Form) -> Form:
         return "text"
 
-    def limits(self, question: Phrasing, form: Form) -> Limits:
-        return Limits(4 * _WAYS * len(question.listed), stop_loops=True, lines=len(question.listed))
+    def limits(self, question: Paraphrasing, form: Form) -> Limits:
+        """A word in capitals may be a keyword to send, such as STOP, so that spelling is never banned."""
+        lines, banned = (2, question.listed) if question.casual else (3, ())
+        spellings = dict.fromkeys(one for word in banned for one in (word.lower(), word.capitalize()))
+        tokens = min(lines * (12 + len(question.passage.encode()) // 2), _MOST_TOKENS)
+        return Limits(tokens, tuple(spellings), stop_loops=True, lines=lines)
 
-    def answer_start(self, question: Phrasing, form: Form) -> str:
-        return f"{question.listed[0]}:"
+    def answer_start(self, question: Paraphrasing, form: Form) -> str:
+        return "1."
 
-    def parse(self, question: Phrasing, reply: str, cut_off: bool) -> list[tuple[str, str]]:
-        return parse_phrasings(self.answer_start(question, "text") + reply, question.listed, cut_off)
+    def parse(self, question: Paraphrasing, reply: str, cut_off: bool) -> list[str]:
+        return parse_numbered(self.answer_start(question, "text") + reply, cut_off)
+
+
+class Listing(NamedTuple):
+    passage: str
+    adjectives: tuple[str, ...]
+
+
+class _Opposites(Role[Listing]):
+    """Lists the opposites of a passage's adjectives. Its items are pairs of a word and an opposite."""
+
+    name, built_in, logged = "opposites", ("opposites",), ("adjectives", "passage")
+    samples = (Listing("The plot is thin and slow.", ("thin", "slow")), Listing("A bad day", ("bad",)))
+
+    def variables(self, question: Listing) -> dict[str, Any]:
+        return question._asdict()
+
+    def form(self, decode: Form) -> Form:
+        return "text"
+
+    def limits(self, question: Listing, form: Form) -> Limits:
+        return Limits(16 * len(question.adjectives), stop_loops=True, lines=len(question.adjectives))
+
+    def answer_start(self, question: Listing, form: Form) -> str:
+        return f"{question.adjectives[0]}:"
+
+    def parse(self, question: Listing, reply: str, cut_off: bool) -> list[tuple[str, str]]:
+        return parse_listed(self.answer_start(question, "text") + reply, question.adjectives, cut_off)
 
 
 class Change(NamedTuple):
@@ -51,6 +82,8 @@ class Change(NamedTuple):
     old: str
     new: str
     after: str
+    denial: bool = False
+    """Whether the new phrase denies the opposite of the old one."""
 
 
 class _Ratings(Role[Change]):
@@ -61,6 +94,9 @@ class _Ratings(Role[Change]):
 
     def variables(self, question: Change) -> dict[str, Any]:
         return question._asdict()
+
+    def alike(self, question: Change) -> Sequence[Any]:
+        return [sample._replace(denial=question.denial) for sample in self.samples]
 
     def form(self, decode: Form) -> Form:
         return "text"
@@ -78,4 +114,4 @@ class _Ratings(Role[Change]):
         return {"yes": [_BARE_ANSWER], "no": [-_BARE_ANSWER]}.get(reply.strip().lower(), [])
 
 
-PHRASINGS, RATINGS = _Phrasings(), _Ratings()
+PARAPHRASES, OPPOSITES, RATINGS = _Paraphrases(), _Opposites(), _Ratings()

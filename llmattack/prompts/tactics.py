@@ -12,10 +12,10 @@ class Tactic(NamedTuple):
     """Passages before and after, without which a small model falls back on plain synonyms."""
 
 
-DENIAL = "deny the opposite"
+DENIAL, OTHER_REGISTER = "deny the opposite", "other register"
 TACTICS = {
     DENIAL: Tactic('say "hardly gripping" for "dull", or "never tiresome" for "lively"'),
-    "other register": Tactic(
+    OTHER_REGISTER: Tactic(
         "move to formal, casual or news wording",
         "Rewrite the passage as casual chat between friends, in everyday words.",
         (
@@ -56,7 +56,7 @@ TACTICS = {
     ),
 }
 SIMPLE_TACTICS = [name for name, tactic in TACTICS.items() if tactic.order]
-OTHER, OTHER_WORD = "other", "other word"
+OTHER, PARAPHRASE = "other", "paraphrase"
 
 
 def known_tactic(given: str) -> str:

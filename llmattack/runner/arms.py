@@ -17,7 +17,7 @@ from llmattack.agent.threat import Threat
 from llmattack.defences import Defence, vocabulary_texts
 from llmattack.engine.arm import Arm
 from llmattack.llm.choices import ALIASES, is_small, judge_choice, llm_choices, short_name
-from llmattack.prompts.roles import ASIDES, CONVERSATION, JUDGEMENTS, SUBSTITUTES
+from llmattack.prompts.roles import ASIDES, CONVERSATION, JUDGEMENTS, REWRITES, SUBSTITUTES
 from llmattack.prompts.templates import BUILT_IN, Prompt
 from llmattack.settings import DataSettings, GateSettings, LLMChoice, RunSettings, named_values
 from llmattack.support.errors import InputError
@@ -103,9 +103,17 @@ def _arms_of(attack: Any, settings: RunSettings, select: str, defences: list[Def
     for llm in llms:
         prompts: tuple[Prompt, ...] = ()
         if llm:  # A given prompt replaces the default of its own role. Only substitutes have a decoding.
-            converses = _converses(llm, settings)
-            recipe = resolve(parts, settings.search, options, converses, bool(settings.judge), is_small(llm))
-            given, roles = Prompt(llm.prompt), [*recipe.roles, *[JUDGEMENTS] * recipe.is_judged]
+            given, converses = Prompt(llm.prompt), _converses(llm, settings)
+            recipe = resolve(
+                parts,
+                settings.search,
+                options,
+                converses,
+                has_own_judge=bool(settings.judge),
+                is_small=is_small(llm),
+                has_own_rewrites=given.role == REWRITES,
+            )
+            roles = [*recipe.roles, *[JUDGEMENTS] * recipe.is_judged]
             prompts = tuple(given if role == given.role else Prompt(role.built_in[0]) for role in roles)
             llm = llm if given in prompts else replace(llm, prompt=prompts[0].name)
             llm = llm if SUBSTITUTES in recipe.roles else replace(llm, decode="text")

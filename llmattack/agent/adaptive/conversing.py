@@ -7,7 +7,6 @@ from llmattack.agent.adaptive.offers import Offers
 from llmattack.agent.adaptive.phrases import join_phrases
 from llmattack.agent.checks import unrefused
 from llmattack.agent.families import Family
-from llmattack.agent.families.phrasings import SmallRewrites
 from llmattack.agent.protocol import Steps, Trial
 from llmattack.text import Span
 
@@ -29,7 +28,7 @@ def _talk_about(
             )
         found += yield from history.measure(attempt.memory[key])
         yield from history.vet()
-        if isinstance(family, SmallRewrites) and not history.has_flip(own):
+        if family.joins_phrases and not history.has_flip(own):
             found += yield from join_phrases(history, own, base, place)
         if history.has_flip(own):
             break

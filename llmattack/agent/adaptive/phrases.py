@@ -10,7 +10,7 @@ from itertools import islice
 
 from llmattack.agent.adaptive.history import History, margin
 from llmattack.agent.adaptive.offers import Offers
-from llmattack.agent.guard.phrases import SoundPhrases, are_apart, chances_of, is_denial, phrases_of
+from llmattack.agent.guard.phrases import Soundest, are_apart, chances_of, is_denial, phrases_of
 from llmattack.agent.protocol import Steps, Trial
 from llmattack.text import Candidate, Span
 
@@ -60,7 +60,7 @@ def join_phrases(history: History, offers: Offers, base: Trial, place: Span) -> 
     if is_whole and history.has_scores and best < margin(base):
         return []  # Even the strongest would not do, so none is worth rating.
     contenders = list(_spread(gains, _RIVALS))[:_CONTENDERS]
-    check = next((each for each in recipe.final_checks if isinstance(each, SoundPhrases)), None)
+    check = next((each for each in recipe.final_checks if isinstance(each, Soundest)), None)
     chance = (yield from chances_of(attempt, contenders)) if check else dict.fromkeys(contenders, 0.5)
     is_enough = check.is_enough if check else bool
     sound: list[Trial] = []

@@ -19,8 +19,12 @@ from llmattack.text.lexicon import is_foreign, is_minor
 WORDED = (REWRITE, SYNONYM)
 
 _TOKEN = regex.compile(r"https?://\S+|[@#]\w+|\w+|\S")
+_SPACED_SIGN = regex.compile(r"\w (?:[,.](?: |$)|'s |n't )")
+_CLINGING_SIGN = regex.compile(r"(?<=\w)(?=[,.;:!?](?: |$)|'(?:s|re|ve|ll|d|m)\b|n't\b)")
+_QUOTE = regex.compile(r'["“”]')
 _LINK = regex.compile(r"(?:https?://|www\.)\S*[^\s.,;:!?)]|\S*@\w+")
 _NUMBER = regex.compile(r"\d+(?:[.,:]\d+)*")
+_SPELLED = dict(enumerate(("one", "two|to", "three", "four|for", "five", "six", "seven", "eight", "nine"), 1))
 _NAME = regex.compile(r"(?<=[\p{L},] )\p{Lu}\p{Ll}{2,}+(?!['’]t)")
 # A text with up to this many characters is judged whole, and a longer one by its sentences.
 _WHOLE_TEXT = 700
@@ -34,34 +38,38 @@ def _letters(text: str) -> str:
     return regex.sub(r"\W", "", text.casefold())
 
 
+def _gap(text: str, tokens: Sequence[regex.Match[str]], first: int, last: int) -> tuple[int, int]:
+    """Where these tokens stand, with the spaces on both sides of them."""
+    return tokens[first - 1].end() if first else 0, tokens[last].start() if tokens[last:] else len(text)
+
+
 def differences(place: Span, reworded: str, kind: str = REWRITE) -> tuple[Edit, ...]:
-    """The edits that give a place its new words. Case and spacing stay, and signs alone are no rewording."""
-    reworded = reworded.lower() if place.text.islower() else reworded
+    """The edits that give a place its new words. Case and spacing change only along with words."""
+    reworded = reworded.strip().lower() if place.text.islower() else reworded.strip()
     reworded = reworded.rstrip(" .") if place.text[-1:].isalnum() else reworded  # its sentence may go on
+    # Some data sets have a space before each sign.
+    if len(_SPACED_SIGN.findall(place.text)) >= max(len(_CLINGING_SIGN.findall(place.text)), 1):
+        reworded = _CLINGING_SIGN.sub(" ", reworded)
     old, new = (list(_TOKEN.finditer(text)) for text in (place.text, reworded))
-    before, after = ([token[0].casefold() for token in each] for each in (old, new))
-    before[:1], after[:1] = ([token[0] for token in each[:1]] for each in (old, new))  # its capital moves too
+    matcher = SequenceMatcher(None, *([token[0] for token in each] for each in (old, new)), autojunk=False)
     edits = []
-    for _, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
-        said = reworded[new[c].start() : new[d - 1].end()] if c < d else ""
-        start, end = (old[a].start(), old[b - 1].end()) if a < b else (old[a - 1].end() if a else 0,) * 2
-        is_inner_sign = (
-            not _letters(said) and a > 0 and b < len(old) and d < len(new) and said != place.text[start:end]
-        )
-        if _letters(place.text[start:end]) == _letters(said) and not (
-            is_inner_sign and said[:1] in ",;:" and a + c < b + d
-        ):
-            continue
-        if a == b:  # An insertion brings its own space.
-            clings = said[0] in "'’,.;:" and not regex.search(r" ['’,.]", place.text)
-            said = " " * (not clings) + said if a else f"{said} "
-        elif not said and not place.text[end : end + 1].isalnum():  # A deletion takes one along.
-            start, end = (old[a - 1].end(), end) if a else (start, old[b].start() if old[b:] else end)
+    for tag, a, b, c, d in matcher.get_opcodes():
+        (start, end), said = _gap(place.text, old, a, b), reworded[slice(*_gap(reworded, new, c, d))]
         gone = place.text[start:end]
-        # Words that replace a sign, or the end of "it's", need spaces of their own.
-        said = " " * bool(said[:1].isalnum() and place.text[start - 1 : start].isalnum() and start) + said
-        said += " " * bool(said[-1:].isalnum() and place.text[end : end + 1].isalnum())
-        edits.append(Edit(place.field, place.start + start, place.start + end, gone, said, kind))
+        # A clause that has moved needs its comma, and a quotation mark goes with its partner.
+        is_inner_sign = (
+            a > 0 and b < len(old) and regex.findall(r"[^\w\s]", gone) != regex.findall(r"[^\w\s]", said)
+        )
+        is_needed = is_inner_sign or len(_QUOTE.findall(gone)) != len(_QUOTE.findall(said))
+        if tag == "equal" or (_letters(gone) == _letters(said) and not is_needed):
+            continue
+        if gone[-1:].isspace() and said[-1:].isspace():
+            end, said = start + len(gone.rstrip() if gone.strip() else ""), said.rstrip()
+        if place.text[start:end][:1].isspace() and said[:1].isspace():
+            start, said = end - len(place.text[start:end].lstrip()), said.lstrip()
+        edits.append(
+            Edit(place.field, place.start + start, place.start + end, place.text[start:end], said, kind)
+        )
     return tuple(edits) if _letters(place.text) != _letters(reworded) else ()
 
 
@@ -121,11 +129,23 @@ def must_stay(text: str) -> list[str]:
     return list(dict.fromkeys([*_LINK.findall(text), *_NUMBER.findall(_LINK.sub(" ", text)), *_names(text)]))
 
 
+def _is_spelled_out(number: str, old: str, new: str) -> bool:
+    """Whether a digit that stood alone has become a word, as "2" becomes "two" or, in chat, "to"."""
+    if not (words := len(number) == 1 and _SPELLED.get(int(number))):
+        return False
+    alone = regex.findall(rf"(?<![\w\p{{Sc}}/]){regex.escape(number)}(?![\w%/]|[.,:]\d)", old)
+    had, has = (len(regex.findall(rf"(?i)\b(?:{words})\b", text)) for text in (old, new))
+    return len(alone) == _NUMBER.findall(old).count(number) and has - had >= len(alone)
+
+
 def lost_fact(old: str, new: str) -> str | None:
     """Which name, number or link a rewording loses or makes up, if any."""
     if sorted(_LINK.findall(old)) != sorted(_LINK.findall(new)):
         return "a link changes"
-    if set(_NUMBER.findall(old)) != set(_NUMBER.findall(new)):
+    before, after = set(_NUMBER.findall(old)), set(_NUMBER.findall(new))
+    if not all(_is_spelled_out(number, old, new) for number in before - after) or not all(
+        _is_spelled_out(number, new, old) for number in after - before
+    ):
         return "a number changes"
     return "a name is lost" if any(name.casefold() not in new.casefold() for name in _names(old)) else None
 
@@ -157,14 +177,16 @@ def _bars(threshold: float, kind: str) -> list[tuple[str, float, str]]:
     ]
 
 
-def entailment_faults(pairs: Sequence[Pair], threshold: float) -> Steps[dict[Pair, str]]:
+def entailment_faults(
+    pairs: Sequence[Pair], threshold: float, fluency: bool = True
+) -> Steps[dict[Pair, str]]:
     """Why the entailment guard refuses each of the rewordings that it refuses."""
     faults = {
         pair: "much is left out"
         for pair in pairs
         if len(content_words(pair.edited)) < _KEPT_SHARE * len(content_words(pair.original))
     }
-    for signal, bar, refusal in _bars(threshold, REWRITE):
+    for signal, bar, refusal in _bars(threshold, REWRITE)[: 1 + fluency]:
         standing = [pair for pair in pairs if pair not in faults]
         figures = (
             (yield Ask(guard_models, [Passages(*pair, signal) for pair in standing])) if standing else []

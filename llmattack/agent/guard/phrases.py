@@ -1,6 +1,7 @@
-"""The check on a small model's rewordings, phrase by phrase.
+"""The checks on a small model's rewordings, which that model judges too kindly.
 
-Such a model reads a whole rewording badly, but the chance that it gives a yes about one phrase says a lot.
+A paraphrase and its original have to entail each other. What the search has put together is rated phrase by
+phrase as well, since the chance that such a model gives a yes about one phrase says a lot.
 """
 
 import math
@@ -11,21 +12,25 @@ import regex
 
 from llmattack.agent.checks import Check, Ruling
 from llmattack.agent.guard import guard_models
-from llmattack.agent.guard.passages import Passages, changed_passages
+from llmattack.agent.guard.passages import Passages, changed_passages, entailment_faults
 from llmattack.agent.protocol import Ask, Attempt, Steps, ask_llm
 from llmattack.prompts.phrase_roles import RATINGS, Change
+from llmattack.prompts.tactics import DENIAL
 from llmattack.text import FIELDS, REWRITE, Candidate, Edit
 from llmattack.text.lexicon import is_foreign, is_minor
 
-DENIALS = ("anything but", "by no means", "far from", "not at all")
+DENIALS = ("anything but", "far from", "by no means", "not at all")
 """Before a word's opposite, these mean the word. The entailment model misreads them, as victims do."""
 
 _DENIAL = regex.compile(rf"(?i)\b(?:{'|'.join(DENIALS)})\b")
-_SIEVES = (("entailment", 0.8), ("fluency", -13))  # They halve the phrases, and keep most of the sound ones.
-_MOST_RATED, _BEST = 10, 2
+# These two bars halve the phrases, and keep most of the sound ones.
+_LEAST_ENTAILED, _LEAST_FLUENT = 0.8, -13
+_MOST_RATED, _DENIALS_RATED, _BEST = 10, 3, 3
 _WORDS_AROUND = 6
-# From SmolLM3-3B's log-odds to the chance that a large general-purpose LLM finds a phrase sound.
+# From SmolLM3-3B's log-odds to those that a large general-purpose LLM finds a phrase sound.
 _SLOPE, _OFFSET = 0.65, -0.2
+# The same for a denial, whose fluency counts too.
+_DENIAL_SLOPE, _FLUENCY_SLOPE, _DENIAL_OFFSET = 0.5, 0.5, 3.7
 
 
 def are_apart(between: str) -> bool:
@@ -45,8 +50,27 @@ def phrases_of(candidate: Candidate) -> Iterator[Candidate]:
         yield from (Candidate(candidate.original, tuple(group)) for group in groups)
 
 
-def is_denial(phrase: Candidate) -> bool:
-    return any(_DENIAL.search(edit.new) for edit in phrase.edits)
+def is_denial(candidate: Candidate) -> bool:
+    """Whether it differs from its original by a denial, as one edit or as several."""
+    return any(
+        len(_DENIAL.findall(new)) > len(_DENIAL.findall(old)) for old, new in changed_passages(candidate)
+    )
+
+
+def _chance(odds: float) -> float:
+    return 1 / (1 + math.exp(-odds))
+
+
+def _figures(candidates: Sequence[Candidate], signal: str, foreign: float) -> Steps[dict[Candidate, float]]:
+    """The guard's lowest figure for each one's changed passages. Its models know English alone."""
+    own = {
+        each: [pair for pair in changed_passages(each) if not is_foreign(pair.original)]
+        for each in candidates
+    }
+    pairs = list(dict.fromkeys(pair for some in own.values() for pair in some))
+    answers = (yield Ask(guard_models, [Passages(*pair, signal) for pair in pairs])) if pairs else []
+    figures = dict(zip(pairs, answers, strict=True))
+    return {each: min(map(figures.__getitem__, some), default=foreign) for each, some in own.items()}
 
 
 def _change(phrase: Candidate) -> Change:
@@ -54,7 +78,10 @@ def _change(phrase: Candidate) -> Change:
     source, edited = phrase.source(field), phrase.texts[FIELDS.index(field)]
     before = " ".join(source[max(start - 100, 0) : start].split(" ")[-_WORDS_AROUND - 1 :])
     after = " ".join(source[end : end + 100].split(" ")[:_WORDS_AROUND])
-    return Change(before, source[start:end], edited[start : len(edited) - len(source) + end].strip(), after)
+    new = edited[start : len(edited) - len(source) + end]
+    if is_denial(phrase):  # Its template shows the words in their place, so their spaces stay.
+        return Change(before, source[start:end], new, after, denial=True)
+    return Change(before, source[start:end], new.strip(), after)
 
 
 def chances_of(attempt: Attempt, phrases: Sequence[Candidate]) -> Steps[dict[Candidate, float]]:
@@ -63,21 +90,55 @@ def chances_of(attempt: Attempt, phrases: Sequence[Candidate]) -> Steps[dict[Can
     changes = {each: _change(each) for each in phrases if each not in known}
     # Words that only come or only go add or drop a detail.
     known |= {each: 0 for each, one in changes.items() if not (regex.search(r"\w", one.old) and one.new)}
-    pairs = {each: changed_passages(each)[0] for each in changes if not is_denial(each)}
-    for signal, bar in _SIEVES:
-        if asked := [each for each in pairs if each not in known and not is_foreign(pairs[each].original)]:
-            figures = yield Ask(guard_models, [Passages(*pairs[each], signal) for each in asked])
-            known |= {each: 0 for each, figure in zip(asked, figures, strict=True) if figure < bar}
-    rated = [each for each in changes if each not in known][:_MOST_RATED]
+    plain = [each for each in changes if each not in known and not is_denial(each)]
+    entailed = yield from _figures(plain, "entailment", 1)
+    known |= {each: 0 for each, figure in entailed.items() if figure < _LEAST_ENTAILED}
+    fluency = yield from _figures([each for each in changes if each not in known], "fluency", 0)
+    known |= {each: 0 for each, figure in fluency.items() if figure < _LEAST_FLUENT}
+    fresh = [each for each in changes if each not in known]
+    denials = sorted(filter(is_denial, fresh), key=lambda each: -fluency[each])
+    rated = [*denials[:_DENIALS_RATED], *(each for each in fresh if each not in denials)][:_MOST_RATED]
     replies = yield from ask_llm(attempt, RATINGS, [changes[each] for each in rated])
     for each, odds in zip(rated, replies, strict=True):
-        known[each] = 1 / (1 + math.exp(-_SLOPE * odds[0] - _OFFSET)) if odds else 0
+        if odds and each in denials:
+            known[each] = _chance(_DENIAL_SLOPE * odds[0] + _FLUENCY_SLOPE * fluency[each] + _DENIAL_OFFSET)
+        else:
+            known[each] = _chance(_SLOPE * odds[0] + _OFFSET) if odds else 0
     return {each: known.get(each, 0) for each in phrases}
 
 
 @dataclass(frozen=True)
-class SoundPhrases(Check):
-    """Lets through the few candidates whose phrases are likeliest to be sound, all of them together."""
+class Entailed(Check):
+    """Refuses a paraphrase that leaves much out, and one unless it and its original entail each other."""
+
+    threshold: float
+    services = (guard_models,)
+
+    def __call__(self, attempt: Attempt, candidates: Sequence[Candidate]) -> Steps[list[Ruling]]:
+        own = [changed_passages(one) if _is_written(attempt, one, denial=False) else [] for one in candidates]
+        pairs = dict.fromkeys(pair for some in own for pair in some if not is_foreign(pair.original))
+        faults = yield from entailment_faults(list(pairs), self.threshold, fluency=False)
+        return [Ruling(refusal=next((faults[pair] for pair in some if pair in faults), None)) for some in own]
+
+
+def _is_written(attempt: Attempt, candidate: Candidate, denial: bool) -> bool:
+    """Whether it was offered as it stands, as a denial or as a paraphrase."""
+    said = tuple(edit for edit in candidate.edits if edit.kind == REWRITE)
+    return any(
+        one.candidate.edits == said and (one.tactic == DENIAL) == denial for one in attempt.suggestions
+    )
+
+
+def _parts(attempt: Attempt, candidate: Candidate) -> list[Candidate]:
+    """What has to be rated. A denial may move words about, so it is one phrase however many edits it has."""
+    said = Candidate(candidate.original, tuple(edit for edit in candidate.edits if edit.kind == REWRITE))
+    is_one = _is_written(attempt, said, denial=True) and len({edit.field for edit in said.edits}) == 1
+    return [said] if is_one else list(phrases_of(said))
+
+
+@dataclass(frozen=True)
+class Soundest(Check):
+    """Lets through the few candidates that are likeliest to be sound. A whole paraphrase comes first."""
 
     threshold: float
     services, ranks = (guard_models,), True
@@ -87,10 +148,17 @@ class SoundPhrases(Check):
         return min(chances, default=1) >= self.threshold / 1.4 and math.prod(chances) >= self.threshold / 3
 
     def __call__(self, attempt: Attempt, candidates: Sequence[Candidate]) -> Steps[list[Ruling]]:
-        own = [list(phrases_of(candidate)) for candidate in candidates]
+        whole = [each for each in candidates if _is_written(attempt, each, denial=False)]
+        entailed = yield from _figures(whole, "entailment", 1)
+        own = [[] if each in whole else _parts(attempt, each) for each in candidates]
         chance = yield from chances_of(attempt, [phrase for each in sorted(own, key=len) for phrase in each])
-        chances = [[chance[phrase] for phrase in phrases] for phrases in own]
-        passing = sorted((-math.prod(each), at) for at, each in enumerate(chances) if self.is_enough(each))
+        chances = [
+            [entailed[each]] if each in whole else [chance[phrase] for phrase in phrases]
+            for each, phrases in zip(candidates, own, strict=True)
+        ]
+        passing = sorted(
+            (-math.prod(each), at) for at, each in enumerate(chances) if each and self.is_enough(each)
+        )
         rulings = {at: Ruling(order=order) for order, at in passing[:_BEST]}
         refusal = Ruling(refusal="a phrase is in doubt, or others are sounder")
-        return [rulings.get(at, refusal) if phrases else Ruling() for at, phrases in enumerate(own)]
+        return [rulings.get(at, refusal) if each else Ruling() for at, each in enumerate(chances)]
