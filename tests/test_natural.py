@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from llmattack.agent.guard.passages import differences, lost_fact
+from llmattack.agent.guard.passages import lost_fact
 from llmattack.prompts.parser import parse_line
 from llmattack.prompts.tactics import SIMPLE_TACTICS
 from llmattack.text import Candidate, Span
+from llmattack.text.differences import differences
 from tests import victims
 from tests.conftest import rows_in
 from tests.harness import SERVICES, TOKENS, attack_one

@@ -61,6 +61,12 @@ def test_of_several_paraphrases_the_best_entailed_counts_and_not_the_shortest():
     assert row.refusals["the two don't entail each other"] == 1
 
 
+def test_an_accepted_paraphrase_stays_whole_and_no_part_of_it_is_rated():
+    texts, asked = ["the fast driver of the large lorry"], []
+    row = attack_one(TEXT, linear(-1, {"quick": -2}), small_model(texts, asked=asked), attack="rewrite")
+    assert row.adversarial_text == texts[0] and not rated(asked)
+
+
 def test_a_near_miss_is_paraphrased_again_and_a_far_one_is_not():
     steps = {
         TEXT: ["the fast driver of the big lorry"],

@@ -9,7 +9,7 @@ from llmattack.agent.checks import unrefused
 from llmattack.agent.families import Options
 from llmattack.agent.guard import WordRules, guard_models
 from llmattack.agent.guard.judging import Judged
-from llmattack.agent.guard.passages import KeptFacts, differences
+from llmattack.agent.guard.passages import KeptFacts
 from llmattack.agent.guard.score import DEFAULT_THRESHOLD
 from llmattack.agent.guard.swaps import Changed, as_candidate, changed_sentences
 from llmattack.agent.protocol import Attempt, Service, Setup, Verdict
@@ -22,6 +22,7 @@ from llmattack.runner.llms import choose_precision
 from llmattack.settings import DeviceSettings
 from llmattack.support.errors import InputError
 from llmattack.text import FIELDS, SYNONYM, Candidate, Span
+from llmattack.text.differences import differences
 
 
 @cache

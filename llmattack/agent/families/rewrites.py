@@ -9,12 +9,13 @@ import regex
 from llmattack.agent.checks import Check
 from llmattack.agent.families import Family, Options, Proposal
 from llmattack.agent.guard.judging import Judged
-from llmattack.agent.guard.passages import FewWords, KeptFacts, differences, must_stay
+from llmattack.agent.guard.passages import FewWords, KeptFacts, must_stay
 from llmattack.agent.protocol import Attempt, Steps, Suggestion, ask_llm, converse
 from llmattack.llm.chat import Turn
 from llmattack.prompts.roles import CONVERSATION, REWRITES, Brief, Result, Rewording, Role
 from llmattack.prompts.tactics import SIMPLE_TACTICS
 from llmattack.text import FIELDS, REWRITE, SYNONYM, Candidate, Span, sentence_spans
+from llmattack.text.differences import differences
 
 _CONTEXT_CHARS = 300
 _NAMED_WORDS, _BANNED_WORDS = 4, 3

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,16 +11,13 @@ from llmattack.agent.checks import Check, Ruling
 from llmattack.agent.guard import guard_models
 from llmattack.agent.protocol import Ask, Attempt, Steps
 from llmattack.prompts.roles import Pair
-from llmattack.text import FIELDS, REWRITE, SYNONYM, Candidate, Edit, Span, sentence_at, window
+from llmattack.text import FIELDS, REWRITE, SYNONYM, Candidate, Edit, sentence_at, window
 from llmattack.text.dictionary import is_ordinary_word
+from llmattack.text.differences import letters
 from llmattack.text.lexicon import is_foreign, is_minor
 
 WORDED = (REWRITE, SYNONYM)
 
-_TOKEN = regex.compile(r"https?://\S+|[@#]\w+|\w+|\S")
-_SPACED_SIGN = regex.compile(r"\w (?:[,.](?: |$)|'s |n't )")
-_CLINGING_SIGN = regex.compile(r"(?<=\w)(?=[,.;:!?](?: |$)|'(?:s|re|ve|ll|d|m)\b|n't\b)")
-_QUOTE = regex.compile(r'["“”]')
 _LINK = regex.compile(r"(?:https?://|www\.)\S*[^\s.,;:!?)]|\S*@\w+")
 _NUMBER = regex.compile(r"\d+(?:[.,:]\d+)*")
 _SPELLED = dict(enumerate(("one", "two|to", "three", "four|for", "five", "six", "seven", "eight", "nine"), 1))
@@ -32,45 +28,6 @@ _FEW_EDITS, _SHORT_PHRASE = 3, 5
 _KEPT_SHARE = 0.7  # A rewording with a smaller share of the original's content words has lost a claim.
 # How far a sentence's log-probability may fall at a threshold of 0. At 0.7, that is 2 and 10.
 _LESS_LIKELY = {SYNONYM: 7.0, REWRITE: 34.0}
-
-
-def _letters(text: str) -> str:
-    return regex.sub(r"\W", "", text.casefold())
-
-
-def _gap(text: str, tokens: Sequence[regex.Match[str]], first: int, last: int) -> tuple[int, int]:
-    """Where these tokens stand, with the spaces on both sides of them."""
-    return tokens[first - 1].end() if first else 0, tokens[last].start() if tokens[last:] else len(text)
-
-
-def differences(place: Span, reworded: str, kind: str = REWRITE) -> tuple[Edit, ...]:
-    """The edits that give a place its new words. Case and spacing change only along with words."""
-    reworded = reworded.strip().lower() if place.text.islower() else reworded.strip()
-    reworded = reworded.rstrip(" .") if place.text[-1:].isalnum() else reworded  # its sentence may go on
-    # Some data sets have a space before each sign.
-    if len(_SPACED_SIGN.findall(place.text)) >= max(len(_CLINGING_SIGN.findall(place.text)), 1):
-        reworded = _CLINGING_SIGN.sub(" ", reworded)
-    old, new = (list(_TOKEN.finditer(text)) for text in (place.text, reworded))
-    matcher = SequenceMatcher(None, *([token[0] for token in each] for each in (old, new)), autojunk=False)
-    edits = []
-    for tag, a, b, c, d in matcher.get_opcodes():
-        (start, end), said = _gap(place.text, old, a, b), reworded[slice(*_gap(reworded, new, c, d))]
-        gone = place.text[start:end]
-        # A clause that has moved needs its comma, and a quotation mark goes with its partner.
-        is_inner_sign = (
-            a > 0 and b < len(old) and regex.findall(r"[^\w\s]", gone) != regex.findall(r"[^\w\s]", said)
-        )
-        is_needed = is_inner_sign or len(_QUOTE.findall(gone)) != len(_QUOTE.findall(said))
-        if tag == "equal" or (_letters(gone) == _letters(said) and not is_needed):
-            continue
-        if gone[-1:].isspace() and said[-1:].isspace():
-            end, said = start + len(gone.rstrip() if gone.strip() else ""), said.rstrip()
-        if place.text[start:end][:1].isspace() and said[:1].isspace():
-            start, said = end - len(place.text[start:end].lstrip()), said.lstrip()
-        edits.append(
-            Edit(place.field, place.start + start, place.start + end, place.text[start:end], said, kind)
-        )
-    return tuple(edits) if _letters(place.text) != _letters(reworded) else ()
 
 
 class Passages(NamedTuple):
@@ -160,7 +117,7 @@ class FewWords(Check):
     """Holds `synonym` to a few words or short phrases in each passage."""
 
     def rule(self, candidate: Candidate) -> Ruling:
-        edits = [edit for edit in candidate.edits if edit.kind == SYNONYM and _letters(edit.old + edit.new)]
+        edits = [edit for edit in candidate.edits if edit.kind == SYNONYM and letters(edit.old + edit.new)]
         longest = max(
             (len(regex.findall(r"\w[\w'’-]*", text)) for e in edits for text in (e.old, e.new)), default=0
         )

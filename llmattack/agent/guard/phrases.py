@@ -151,10 +151,13 @@ class Soundest(Check):
         whole = [each for each in candidates if _is_written(attempt, each, denial=False)]
         entailed = yield from _figures(whole, "entailment", 1)
         own = [[] if each in whole else _parts(attempt, each) for each in candidates]
-        chance = yield from chances_of(attempt, [phrase for each in sorted(own, key=len) for phrase in each])
+        phrases = [phrase for each in sorted(own, key=len) for phrase in each]
+        # No part of a paraphrase could come before the whole, once the judge has accepted that.
+        is_settled = any(one.edits in attempt.reasons and one.edits not in attempt.refused for one in whole)
+        chance = dict.fromkeys(phrases, 0.0) if is_settled else (yield from chances_of(attempt, phrases))
         chances = [
-            [entailed[each]] if each in whole else [chance[phrase] for phrase in phrases]
-            for each, phrases in zip(candidates, own, strict=True)
+            [entailed[each]] if each in whole else [chance[phrase] for phrase in parts]
+            for each, parts in zip(candidates, own, strict=True)
         ]
         passing = sorted(
             (-math.prod(each), at) for at, each in enumerate(chances) if each and self.is_enough(each)
