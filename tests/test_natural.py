@@ -96,21 +96,20 @@ def rewriter(asked, reword):
         asked.append(inquiry.question)
         return [reword(inquiry.question)], TOKENS
 
-    return {"rewrites": answer}
+    return {"rewrites": answer, "paraphrases": answer}
 
 
 def test_a_flip_is_pruned_to_the_parts_that_it_needs():
-    llm = rewriter([], lambda question: "The small thing looked grand today")
-    row = attack_one("The little thing looked nice today", services=llm, attack="rewrite")
+    llm = {"conversation": lambda asked: ([("other", "The small thing looked grand today")], TOKENS)}
+    row = attack_one("The little thing looked nice today", services=llm, attack="rewrite", prompt=["agent"])
     assert row.adversarial_text == "The little thing looked grand today" and row.guard_accepted
 
 
-def test_a_small_model_gets_one_tactic_a_request_and_always_the_original():
+def test_a_template_for_rewrites_gets_one_tactic_a_request_and_always_the_original():
     asked, victim = [], linear(-0.2, {"quick": -1, "car": -0.5})
-    attack_one(
-        "a quick and red car", victim, rewriter(asked, lambda question: "a quick car"), attack="rewrite"
-    )
-    assert asked == [("a quick and red car", tactic, ("quick", "car")) for tactic in SIMPLE_TACTICS[:2]]
+    llm = rewriter(asked, lambda question: "a quick car")
+    attack_one("a quick and red car", victim, llm, attack="rewrite", prompt=["tactic"])
+    assert asked == [("a quick and red car", tactic, ("quick", "car")) for tactic in SIMPLE_TACTICS]
 
 
 @pytest.mark.parametrize("victim", [victims.scores, victims.labels])
