@@ -33,6 +33,8 @@ def differences(place: Span, reworded: str, kind: str = REWRITE) -> tuple[Edit, 
     before, after = ([token[0] for token in each] for each in (old, new))
     edits = []
     for tag, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        if tag == "equal":
+            continue
         (start, end), said = _gap(place.text, old, a, b), reworded[slice(*_gap(reworded, new, c, d))]
         gone = place.text[start:end]
         # A clause that has moved needs its comma, and a quotation mark goes with its partner.
@@ -40,10 +42,10 @@ def differences(place: Span, reworded: str, kind: str = REWRITE) -> tuple[Edit, 
             a > 0 and b < len(old) and regex.findall(r"[^\w\s]", gone) != regex.findall(r"[^\w\s]", said)
         )
         is_needed = is_inner_sign or len(_QUOTE.findall(gone)) != len(_QUOTE.findall(said))
-        if tag == "equal" or (letters(gone) == letters(said) and not is_needed):
+        if letters(gone) == letters(said) and not is_needed:
             continue
         if gone[-1:].isspace() and said[-1:].isspace():
-            end, said = start + len(gone.rstrip() if gone.strip() else ""), said.rstrip()
+            end, said = start + len(gone.rstrip()), said.rstrip()
         if place.text[start:end][:1].isspace() and said[:1].isspace():
             start, said = end - len(place.text[start:end].lstrip()), said.lstrip()
         edits.append(

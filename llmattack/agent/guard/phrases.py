@@ -90,13 +90,13 @@ def chances_of(attempt: Attempt, phrases: Sequence[Candidate]) -> Steps[dict[Can
     changes = {each: _change(each) for each in phrases if each not in known}
     # Words that only come or only go add or drop a detail.
     known |= {each: 0 for each, one in changes.items() if not (regex.search(r"\w", one.old) and one.new)}
-    plain = [each for each in changes if each not in known and not is_denial(each)]
+    plain = [each for each in changes if each not in known and not changes[each].denial]
     entailed = yield from _figures(plain, "entailment", 1)
     known |= {each: 0 for each, figure in entailed.items() if figure < _LEAST_ENTAILED}
     fluency = yield from _figures([each for each in changes if each not in known], "fluency", 0)
     known |= {each: 0 for each, figure in fluency.items() if figure < _LEAST_FLUENT}
     fresh = [each for each in changes if each not in known]
-    denials = sorted(filter(is_denial, fresh), key=lambda each: -fluency[each])
+    denials = sorted((each for each in fresh if changes[each].denial), key=lambda each: -fluency[each])
     rated = [*denials[:_DENIALS_RATED], *(each for each in fresh if each not in denials)][:_MOST_RATED]
     replies = yield from ask_llm(attempt, RATINGS, [changes[each] for each in rated])
     for each, odds in zip(rated, replies, strict=True):
@@ -121,9 +121,13 @@ class Entailed(Check):
         return [Ruling(refusal=next((faults[pair] for pair in some if pair in faults), None)) for some in own]
 
 
+def _reworded(candidate: Candidate) -> Candidate:
+    return Candidate(candidate.original, tuple(edit for edit in candidate.edits if edit.kind == REWRITE))
+
+
 def _is_written(attempt: Attempt, candidate: Candidate, denial: bool) -> bool:
     """Whether it was offered as it stands, as a denial or as a paraphrase."""
-    said = tuple(edit for edit in candidate.edits if edit.kind == REWRITE)
+    said = _reworded(candidate).edits
     return any(
         one.candidate.edits == said and (one.tactic == DENIAL) == denial for one in attempt.suggestions
     )
@@ -131,7 +135,7 @@ def _is_written(attempt: Attempt, candidate: Candidate, denial: bool) -> bool:
 
 def _parts(attempt: Attempt, candidate: Candidate) -> list[Candidate]:
     """What has to be rated. A denial may move words about, so it is one phrase however many edits it has."""
-    said = Candidate(candidate.original, tuple(edit for edit in candidate.edits if edit.kind == REWRITE))
+    said = _reworded(candidate)
     is_one = _is_written(attempt, said, denial=True) and len({edit.field for edit in said.edits}) == 1
     return [said] if is_one else list(phrases_of(said))
 
