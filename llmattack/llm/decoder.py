@@ -48,6 +48,45 @@ def joined(states: list[State]) -> list[State]:
     return [State(states[0].cache, mask, torch.cat([state.logits for state in states]))]
 
 
+class _WithRoom(DynamicLayer):
+    """A layer's cache with room for the tokens to come.
+
+    The stock one is copied into a larger block at every step. That takes time, and leaves memory in pieces.
+    """
+
+    def __init__(self, layer: DynamicLayer, room: int) -> None:
+        super().__init__()
+        vars(self).update(vars(layer))
+        keys, values = vars(layer).pop("keys"), vars(layer).pop("values")
+        self._blocks = [pad(each, (0, 0, 0, room)) for each in (keys, values)]
+        self._show(len(keys), keys.shape[2])
+
+    def _show(self, rows: int, tokens: int) -> tuple[torch.Tensor, torch.Tensor]:
+        self._rows, self._tokens = rows, tokens
+        self.keys, self.values = (block[:rows, :, :tokens] for block in self._blocks)
+        return self.keys, self.values
+
+    def update(
+        self, key_states: torch.Tensor, value_states: torch.Tensor, *_: Any, **__: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        end = self._tokens + key_states.shape[2]
+        for block, states in zip(self._blocks, (key_states, value_states), strict=True):
+            block[: self._rows, :, self._tokens : end] = states
+        return self._show(self._rows, end)
+
+    def batch_select_indices(self, indices: torch.Tensor) -> None:
+        (moved,) = torch.where(indices != torch.arange(len(indices), device=indices.device))
+        for block in self._blocks:
+            block[moved] = block[indices[moved]]
+        self._show(len(indices), self._tokens)
+
+
+def _closed_up(places: list[int]) -> list[int]:
+    """These rising places in the order that moves the fewest rows: the last ones fill the gaps."""
+    last = [place for place in places if place >= len(places)]
+    return [place if place in places else last.pop() for place in range(len(places))]
+
+
 class Decoder:
     def __init__(self, model: Any, device: torch.device) -> None:
         self._model = model
@@ -86,7 +125,8 @@ class Decoder:
         This uses `state` up.
         """
         outputs: list[Tokens] = [[] for _ in state.logits]
-        active = list(range(len(outputs)))
+        active, layers = list(range(len(outputs))), state.cache.layers
+        layers[:] = [_WithRoom(each, limit) if type(each) is DynamicLayer else each for each in layers]
         while True:
             for row, logits in zip(active, state.logits, strict=True):
                 outputs[row].append(int((restrict(row, logits) if restrict else logits).argmax()))
@@ -98,6 +138,6 @@ class Decoder:
             if not going:
                 return outputs
             if len(going) < len(active):
-                state.narrow(going)
+                state.narrow(going := _closed_up(going))
                 active = [active[place] for place in going]
             state = self.read(state, [outputs[row][-1:] for row in active], 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 
 import torch
@@ -21,7 +21,7 @@ from llmattack.prompts.roles import Form
 from llmattack.text import chunks
 
 _ROWS_AT_ONCE = 64  # a CPU is at full speed with as many, and each holds a cache
-_TOKENS_AT_ONCE = 10_000  # Their cache takes 1.5 GB in SmolLM3-3B, in 32 bits.
+_TOKENS_AT_ONCE = 20_000  # of prompts and replies. Their cache takes 3 GB in SmolLM3-3B, in 32 bits.
 
 
 class EmbeddedBackend:
@@ -74,7 +74,9 @@ class EmbeddedBackend:
         encoded = [self._encode(request.messages) for request in requests]
         waiting = sorted(range(len(requests)), key=lambda row: len(encoded[row]))
         while waiting:
-            fitting = (at * len(encoded[row]) < _TOKENS_AT_ONCE for at, row in enumerate(waiting))
+            rooms = accumulate((requests[row].limits.tokens for row in waiting), max)
+            widths = (len(encoded[row]) + room for row, room in zip(waiting, rooms, strict=True))
+            fitting = (at * width < _TOKENS_AT_ONCE for at, width in enumerate(widths))
             count, by_opening = min(sum(fitting), self._rows_at_once), dict[str | None, list[int]]()
             for row in waiting[:count]:
                 prefix, _ = self._prefix(opening := requests[row].opening)
@@ -109,6 +111,7 @@ class EmbeddedBackend:
                 replies = self._likeliest_words(state, sizes)
             else:
                 replies = self._write(state, sizes, form, [requests[row] for row in rows])
+            state.cache.layers.clear()  # Its memory is needed for the next batch.
             yield from zip(rows, replies, strict=True)
 
     def _write(self, state: State, sizes: list[int], form: Form, requests: list[Request]) -> list[Completion]:
