@@ -145,7 +145,7 @@ def test_a_paraphrase_of_one_sentence_counts_whole():
     assert row.adversarial_text == "the fast driver of the large lorry"
 
 
-@pytest.mark.parametrize(("figure", "succeeds"), [(0.99, True), (0.98, False)])
+@pytest.mark.parametrize(("figure", "succeeds"), [(0.996, True), (0.994, False)])
 def test_only_a_sound_near_miss_is_paraphrased_again(figure, succeeds):
     llm = small_model({"quick": ["fast"], "fast": ["swift"]}, entailment={"fast": figure})
     assert rewrite(TEXT, linear(0.2, {"quick": -1, "swift": 1}), llm).succeeded == succeeds

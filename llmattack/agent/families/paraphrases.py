@@ -33,17 +33,19 @@ class Way(NamedTuple):
     """What each content word of the passage gets, so that few change without need."""
     novelty: float
     """What each other content word loses."""
+    chance: float = 0
+    """By about how much each figure is varied. Without that, later rounds would repeat a reply."""
+    builds_on: bool = False
+    """Whether the best paraphrase so far is paraphrased again, and not the original."""
 
 
 _FIRST = Way(1.5, 1, 0.5)
-_ROUNDS = (
-    (_FIRST,),
-    (Way(2.25, 1, 0), Way(2.5, 2, 1), Way(3.5, 3, 1.5)),
-    *[(Way(2, 2, 0.5), Way(3.5, 4, 1)), (Way(2.5, 1, 0), Way(3, 3, 0.5))] * 3,
+_LATER = (
+    (Way(2, 2, 0.5, 0.7, builds_on=True), Way(3, 3, 1, 1.5)),
+    (Way(3.5, 4, 1, 0.7, builds_on=True), Way(2, 2, 0.5, 1.5)),
 )
-_FROM_THE_ORIGINAL = 2  # After so many rounds, the best paraphrase so far is paraphrased again.
-_STAYING = 3.0  # What a name gets.
-_CHANCE = 0.7  # Later rounds vary each word's figure by about so much, or they would repeat a reply.
+_ROUNDS = ((_FIRST,), (Way(2.5, 2, 1), Way(3.5, 3, 1.5), Way(4, 6, 3)), *_LATER * 3)
+_STAYING = 3.0  # What a name gets, and what a suspect word loses.
 
 
 class SmallRewrites(Rewrites):
@@ -90,8 +92,6 @@ class Paraphrases(SmallRewrites):
     def _questions(
         self, attempt: Attempt, current: Candidate, place: Span, number: int
     ) -> list[Paraphrasing]:
-        is_later = number >= _FROM_THE_ORIGINAL
-        wording = current.passage(*place[:3]).strip() if is_later else place.text
         ways = _ROUNDS[number % len(_ROUNDS)]
         if is_foreign(
             current.source(place.field)
@@ -100,8 +100,9 @@ class Paraphrases(SmallRewrites):
         questions, rng = [], random.Random(number)
         shunned = dict.fromkeys(sorted(_suspects(attempt, place)), -_STAYING)
         for way in ways:
-            bonuses, spread = _favoured(wording, attempt.gains, way) | shunned, _CHANCE * is_later
-            varied = ((word, round(rng.gauss(bonus, spread), 1)) for word, bonus in bonuses.items())
+            wording = current.passage(*place[:3]).strip() if way.builds_on else place.text
+            bonuses = _favoured(wording, attempt.gains, way) | shunned
+            varied = ((word, round(rng.gauss(bonus, way.chance), 1)) for word, bonus in bonuses.items())
             questions.append(Paraphrasing(wording, tuple(varied)))
         return questions
 

@@ -27,8 +27,8 @@ def strict_entailment(setup: Setup) -> Service:
 
 
 def least_entailed(threshold: float) -> float:
-    """The model is too sure of itself, so its bar is near 1. At the default threshold, it is 0.988."""
-    return 1 - (1 - threshold) / 25
+    """The model is too sure of itself, so its bar is near 1. At the default threshold, it is 0.995."""
+    return 1 - (1 - threshold) / 60
 
 
 @dataclass(frozen=True)
