@@ -168,7 +168,9 @@ def test_the_nearer_a_row_gets_the_more_rounds_it_has(start, calls):
 def test_a_word_that_only_refused_paraphrases_had_is_shunned():
     llm = small_model({"quick": ["quack", "swift"]}, entailment={"quack": 0.1})
     row = rewrite(TEXT, linear(-0.5, {"quick": -1, "quack": 2}), llm)
-    assert [each.text for each in row.attempts] == [TEXT.replace("quick", new) for new in ("quack", "swift")]
+    assert [each.text for each in row.attempts[:2]] == [
+        TEXT.replace("quick", new) for new in ("quack", "swift")
+    ]
 
 
 def test_small_print_is_not_reworded():

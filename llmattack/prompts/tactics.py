@@ -12,10 +12,9 @@ class Tactic(NamedTuple):
     """Passages before and after, without which a small model falls back on plain synonyms."""
 
 
-DENIAL, OTHER_REGISTER = "deny the opposite", "other register"
 TACTICS = {
-    DENIAL: Tactic('say "hardly gripping" for "dull", or "never tiresome" for "lively"'),
-    OTHER_REGISTER: Tactic(
+    "deny the opposite": Tactic('say "hardly gripping" for "dull", or "never tiresome" for "lively"'),
+    "other register": Tactic(
         "move to formal, casual or news wording",
         "Rewrite the passage as casual chat between friends, in everyday words.",
         (

@@ -92,10 +92,9 @@ class Paraphrases(SmallRewrites):
     def _questions(
         self, attempt: Attempt, current: Candidate, place: Span, number: int
     ) -> list[Paraphrasing]:
-        ways = _ROUNDS[number % len(_ROUNDS)]
-        if is_foreign(
-            current.source(place.field)
-        ):  # Only the judge reads such a text, so it is risky to push.
+        ways: tuple[Way, ...] = _ROUNDS[number % len(_ROUNDS)]
+        if is_foreign(current.source(place.field)):
+            # No entailment model checks such a text, so it is risky to push hard.
             ways = tuple(way._replace(strength=_FIRST.strength) for way in ways)
         questions, rng = [], random.Random(number)
         shunned = dict.fromkeys(sorted(_suspects(attempt, place)), -_STAYING)
