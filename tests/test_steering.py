@@ -5,13 +5,16 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from llmattack.agent.guard.entailed import least_entailed, strict_entailment
 from llmattack.agent.guard.judging import Opinion
 from llmattack.agent.guard.passages import lost_fact
+from llmattack.agent.guard.score import DEFAULT_THRESHOLD
+from llmattack.agent.protocol import Setup
 from llmattack.llm.backend import Completion
 from llmattack.llm.chat import Chat, Inquiry
 from llmattack.llm.steering import Steering
 from llmattack.prompts.paraphrasing import PARAPHRASES, Paraphrasing
-from llmattack.prompts.roles import ANY_OTHER_WORD, REWRITES
+from llmattack.prompts.roles import ANY_OTHER_WORD, REWRITES, Pair
 from llmattack.prompts.templates import ROLES, Prompt
 from llmattack.records.replies import ReplyBuffer
 from llmattack.runner.arms import plan_arms
@@ -171,6 +174,14 @@ def test_a_word_that_only_refused_paraphrases_had_is_shunned():
     assert [each.text for each in row.attempts[:2]] == [
         TEXT.replace("quick", new) for new in ("quack", "swift")
     ]
+
+
+@pytest.mark.models
+def test_the_larger_entailment_model_notices_one_weaker_word():
+    text = "The leaders forced everyone to stay at home."
+    edited = ["Everyone was forced by the leaders to remain at home.", text.replace("forced", "encouraged")]
+    same, weaker = strict_entailment(Setup("cpu", "full", {})).answer([Pair(text, each) for each in edited])
+    assert same > least_entailed(DEFAULT_THRESHOLD) > weaker
 
 
 def test_small_print_is_not_reworded():
