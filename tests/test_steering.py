@@ -184,6 +184,19 @@ def test_the_larger_entailment_model_notices_one_weaker_word():
     assert same > least_entailed(DEFAULT_THRESHOLD) > weaker
 
 
+def test_the_questions_about_later_sentences_are_foreseen_so_that_they_share_a_batch():
+    llm = small_model({"quick": ["quack"], "big": ["large"]}, entailment={"quack": 0.1})
+    foreseen, asked, answer = set(), set(), llm["paraphrases"]
+
+    def paraphrases(inquiry):
+        foreseen.update(inquiry.upcoming)
+        asked.add(inquiry.question)
+        return answer(inquiry)
+
+    rewrite(TWO, linear(0.5, {"quick": -2, "big": -1}), llm | {"paraphrases": paraphrases})
+    assert foreseen and foreseen == {each for each in asked if each.wording.startswith("His")}
+
+
 def test_small_print_is_not_reworded():
     asked = []
     rewrite(TWO, linear(1, {"quick": -2, "bricks": -0.1}), small_model({}, asked))

@@ -19,7 +19,7 @@ from llmattack.agent.protocol import Attempt, Steps, ask_llm
 from llmattack.prompts.paraphrasing import PARAPHRASES, Paraphrasing
 from llmattack.prompts.roles import ANY_OTHER_WORD
 from llmattack.prompts.tactics import PARAPHRASE
-from llmattack.text import Candidate, Span, words_in
+from llmattack.text import REWRITE, Candidate, Span, words_in
 from llmattack.text.lexicon import FUNCTION_WORDS, is_foreign, is_minor
 from llmattack.text.passages import Cutting
 
@@ -62,9 +62,9 @@ def _words(text: str) -> set[str]:
 
 
 def _suspects(attempt: Attempt, place: Span) -> set[str]:
-    """The content words that only refused paraphrases have had. One of them is mostly what was wrong."""
+    """The content words that only refused paraphrases of a passage have had. One is mostly what was wrong."""
     words = {True: set[str](), False: _words(place.text)}
-    for each in attempt.suggestions:
+    for each in attempt.memory.get((REWRITE, place), Talk()).offered:
         words[each.candidate.edits in attempt.refused] |= _words(each.text)
     return words[True] - words[False] - FUNCTION_WORDS
 

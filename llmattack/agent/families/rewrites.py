@@ -29,6 +29,7 @@ class Talk:
 
     turns: list[Turn] = field(default_factory=list)
     latest: list[Suggestion] = field(default_factory=list)
+    offered: list[Suggestion] = field(default_factory=list)
     rounds: int = 0
 
 
@@ -60,6 +61,7 @@ class _Rewordings(Family):
             Suggestion(tactic, text, rest.plus(*edits) if edits else attempt.original)
             for (tactic, text), edits in zip(offers, proposals, strict=True)
         ]
+        talk.offered += talk.latest
         talk.rounds += 1
         attempt.suggestions.extend(talk.latest)
         return list(dict.fromkeys(filter(None, proposals)))
