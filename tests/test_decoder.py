@@ -10,7 +10,6 @@ from llmattack.inference import patches
 from llmattack.llm import embedded
 from llmattack.llm.backend import Request
 from llmattack.llm.decoder import Decoder, joined
-from llmattack.llm.steering import Steering
 from llmattack.prompts.roles import Limits
 from tests import tiny
 
@@ -72,14 +71,3 @@ def test_the_back_end_at_full_precision(broken, tmp_path, monkeypatch, caplog):
     sampled = [Request([("user", PROMPTS[0])], Limits(8, temperature=1), seed=seed) for seed in (1, 2, 1)]
     one, other, again = (each.text for _, each in sorted(backend.answer(sampled, "text")))
     assert one == again != other
-    # Replies to one prompt share its reading, and each is steered in its own way.
-    read, rows = backend._decoder.read, []
-    monkeypatch.setattr(backend._decoder, "read", lambda *given: rows.extend(given[1]) or read(*given))
-    monkeypatch.setattr(Steering, "choose", lambda self, logits: int(self._favoured["token"]))
-    ways = [(PROMPTS[0], 20), (PROMPTS[1], 21), (PROMPTS[0], 22)]
-    asked = [
-        Request([("user", each)], Limits(1, favoured=(("token", at),)), opening=START) for each, at in ways
-    ]
-    replies = dict(backend.answer(asked, "text"))
-    assert [replies[at].text for at in range(3)] == [tokenizer.decode([at]) for _, at in ways]
-    assert len(rows) == 2

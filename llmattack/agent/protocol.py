@@ -117,10 +117,6 @@ class Attempt:
     """What a recipe's parts keep between their calls."""
     weights: dict[Span, float] = field(default_factory=dict)
     """The most that an edit of each place has lowered the margin."""
-    gains: dict[str, float] = field(default_factory=dict)
-    """How far each word, in lower case, lowers the margin by standing in the text."""
-    considered: list[Sequence[str]] = field(default_factory=list)
-    """For each steered reply, the words that the LLM could have written, with the likeliest first."""
     classes: tuple[str, str | None] = ("", None)
     """The names of the class to leave, and of the one to reach if that is known."""
     lessons: tuple[Lesson, ...] = ()
@@ -213,8 +209,6 @@ def converse(
 def _counted(attempt: Attempt, items: list[Any], reply: Mapping[str, Any]) -> list[Any]:
     tokens = {name: reply[name] for name in ("prompt_tokens", "completion_tokens")}
     attempt.usage.update(tokens, llm_calls=1, unusable_replies=int(not items))
-    if "considered" in reply:
-        attempt.considered.append(reply["considered"])
     return items
 
 

@@ -106,14 +106,14 @@ def resolve(
     converses: bool = False,
     has_own_judge: bool = False,
     is_small: bool = False,
-    can_be_steered: bool = False,
+    has_own_rewrites: bool = False,
 ) -> Recipe:
     """The recipe with all that the settings decide: its search, its families' options and its guard.
 
     If the LLM `converses`, the adaptive search gets its substitutes and rewordings from a conversation.
     With a judge that the user has named, single substitutes are judged too.
-    An LLM that `is_small` gets stricter checks on its rewordings. If it `can_be_steered`, it is asked for
-    paraphrases.
+    An LLM that `is_small` gets stricter checks on its rewordings. It is asked for paraphrases, unless the
+    user has given a template for rewrites.
     """
     recipe = _joined(parts)
     chosen = SEARCHES[search or recipe.search.name]
@@ -125,7 +125,7 @@ def resolve(
         talking = (Synonyms, Rewrites)
         families = tuple(Conversation(f.kind, f.tries) if isinstance(f, talking) else f for f in families)
     elif is_small:
-        small = Paraphrases() if can_be_steered else SmallRewrites()
+        small = SmallRewrites() if has_own_rewrites else Paraphrases()
         families = tuple(small if isinstance(family, Rewrites) else family for family in families)
     glyphs = next((family.table for family in families if isinstance(family, Lookalikes)), None)
     recipe = replace(recipe, families=families, search=chosen)

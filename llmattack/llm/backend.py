@@ -65,8 +65,6 @@ class Completion(NamedTuple):
     """The capabilities that the request wanted, and that the reply may have been written without."""
     model: str = ""
     """The model that a server says wrote the reply."""
-    considered: tuple[str, ...] = ()
-    """The words that a steered reply could have had, with the likeliest first."""
 
     @property
     def cut_off(self) -> bool:

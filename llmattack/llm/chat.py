@@ -92,7 +92,7 @@ class Chat:
         """
         messages, limits = self.messages(inquiry), self._role.limits(inquiry.question, self._form)
         sampling = [[limits.temperature, inquiry.seed]] if limits.temperature else []
-        whole = json.dumps([self._model, self._form, messages, *limits.avoid, *sampling, *limits.favoured])
+        whole = json.dumps([self._model, self._form, messages, *limits.avoid, *sampling])
         key = hashlib.sha256(whole.encode()).hexdigest()[:32]
         # A seed that comes from the key differs between prompts, and does not depend on the batch.
         return key, Request(
@@ -122,8 +122,9 @@ class Chat:
         )
         if inquiry.earlier:
             reply["earlier"] = inquiry.earlier[-1].reply["key"]
-        if completion.considered:
-            reply["considered"] = list(completion.considered)
+        if completion.logprobs and self._role.limits(inquiry.question, self._form).logprobs:
+            rivals = completion.logprobs[0]["top_logprobs"]
+            reply["rivals"] = {each["token"]: round(each["logprob"], 3) for each in rivals}
         if completion.without:
             reply["without"] = [capability.value for capability in completion.without]
         if (hidden := self._backend.hide_secrets(completion.text)) != completion.text:
@@ -148,7 +149,7 @@ class Chat:
             value = self._shape.read(text, cut_off)
             items = [] if value is None else self._role.unpack(question, value)
         else:
-            items = self._role.parse(question, text, cut_off)
+            items = self._role.weigh(reply.get("rivals", {})) or self._role.parse(question, text, cut_off)
         # Even vLLM lets some banned words through, because it bans only one way to spell each in tokens.
         if self._is_served and (banned := self._role.limits(question, self._form).avoid):
             items = [item for item in items if not holds_any(item, banned)]

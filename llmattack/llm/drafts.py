@@ -10,7 +10,6 @@ import torch
 
 from llmattack.llm.backend import Completion, Request
 from llmattack.llm.decoder import Tokens
-from llmattack.llm.steering import Steering
 from llmattack.llm.topk import TOP_TOKENS
 from llmattack.prompts.shapes import Shape
 
@@ -70,8 +69,7 @@ class Draft:
 
     def __init__(self, vocabulary: Vocabulary, request: Request, one_line: bool) -> None:
         self._vocabulary, self._limits = vocabulary, request.limits
-        self._one_line = one_line
-        self._steering = Steering(request.limits.favoured, vocabulary.encode, vocabulary.spell)
+        self._lines = 1 if one_line else request.limits.lines
         self._banned = [
             vocabulary.encode(gap + word)[0] for word in request.limits.avoid for gap in ("", " ")
         ]
@@ -93,8 +91,6 @@ class Draft:
             waits = torch.empty(logits.shape).exponential_(generator=self._generator)
             noise = -waits.clamp(min=torch.finfo(waits.dtype).tiny).log()
             logits = logits / self._limits.temperature + noise.to(logits.device)
-        if self._limits.favoured:
-            logits[self._steering.choose(logits)] = torch.inf
         return logits
 
     def is_finished(self, tokens: Tokens) -> bool:
@@ -107,10 +103,10 @@ class Draft:
     def completion(self, tokens: Tokens, prompt_tokens: int) -> Completion:
         text = self._vocabulary.tokenizer.decode(tokens, skip_special_tokens=True)
         reason = "stop" if self._has_ended(tokens) else "length"
-        written = Completion(text, reason, prompt_tokens, len(tokens), self._logprobs)
-        return written._replace(considered=self._steering.considered)
+        return Completion(text, reason, prompt_tokens, len(tokens), self._logprobs)
 
     def _has_ended(self, tokens: Tokens) -> bool:
         """Whether the model ended the reply itself, and was not cut off."""
-        ends_line = self._one_line and "\n" in self._vocabulary.spell(tokens[-1:])
-        return tokens[-1] in self._vocabulary.ends or ends_line
+        ends_line = self._lines and "\n" in self._vocabulary.spell(tokens[-1:])
+        is_full = ends_line and self._vocabulary.spell(tokens).count("\n") >= self._lines
+        return tokens[-1] in self._vocabulary.ends or bool(is_full)

@@ -1,6 +1,5 @@
 """The embedded back end: a transformers model that answers in batches."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate, chain
@@ -73,7 +72,7 @@ class EmbeddedBackend:
     def _read(self, requests: list[Request]) -> Iterator[tuple[list[int], State, list[int]]]:
         """Batches of prompts that have been read: their places, their state and their lengths."""
         encoded = [self._encode(request.messages) for request in requests]
-        waiting = sorted(range(len(requests)), key=lambda row: (len(encoded[row]), encoded[row]))
+        waiting = sorted(range(len(requests)), key=lambda row: len(encoded[row]))
         while waiting:
             rooms = accumulate((requests[row].limits.tokens for row in waiting), max)
             widths = (len(encoded[row]) + room for row, room in zip(waiting, rooms, strict=True))
@@ -95,16 +94,14 @@ class EmbeddedBackend:
                 yield some, state, [len(encoded[row]) for row in some]
 
     def _states(self, rows: list[Tokens], primed: State | None) -> list[State]:
-        """The states of sorted rows, in their order. A prompt that several rows share is read once."""
+        """Of rows that are sorted by length, in their order."""
         states: list[State] = []
-        copies = Counter(map(tuple, rows))
 
         def forward(batch: list[Tokens], width: int) -> list[Tokens]:
             states.append(self._decoder.read(primed and primed.keep([0] * len(batch)), batch, width))
-            states[-1].narrow([at for at, row in enumerate(batch) for _ in range(copies[tuple(row)])])
             return batch
 
-        self._batcher.run(list(map(list, copies)), len, forward)
+        self._batcher.run(rows, len, forward)
         return states
 
     @torch.inference_mode()

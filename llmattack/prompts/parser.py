@@ -10,6 +10,7 @@ from llmattack.prompts.non_answers import is_refusal, says_nothing, without_thin
 from llmattack.text import match_case
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*(?:[-'’][\p{L}\p{M}]+)*")
+_PHRASE = regex.compile(rf"{_WORD.pattern}(?: {_WORD.pattern}){{0,5}}")
 _JSON_START = regex.compile(r'\{\s*"|\[\s*"')
 _BULLET = regex.compile(r"\s*(?:[-*•+]\s|\d+[.)])\s*")
 _GLOSS = regex.compile(r"\s*(?:[:(]|\s[-–—]\s).*")
@@ -111,13 +112,27 @@ def parse_line(reply: str, cut_off: bool) -> list[str]:
     line, *more = regex.sub(r'^\s*[\w ]{1,20}: *["“]', "", without_thinking(reply)).strip().split("\n")
     closed = regex.fullmatch(r'["“]?(.*)["”][^"”]*', line)
     line = (closed[1] if closed else line).strip()
-    return parse_bare_line(line, cut_off=cut_off and not (closed or more))
+    finished = closed or more or not cut_off
+    return [line] if line and finished and not (is_refusal(line) or says_nothing([line])) else []
 
 
-def parse_bare_line(reply: str, cut_off: bool) -> list[str]:
-    """Return a reply's first line with any quotation marks, unless it is unfinished or a refusal."""
-    line, *more = without_thinking(reply).strip().split("\n")
-    return [line] if line and (more or not cut_off) and not (is_refusal(line) or says_nothing([line])) else []
+def parse_numbered(reply: str, cut_off: bool) -> list[str]:
+    """Return the whole lines of a numbered list. A model that is served writes the first number again."""
+    reply = reply.rpartition("\n")[0] if cut_off else reply
+    lines = regex.findall(r"(?m)^(?:1\. ?(?=1\. ))?\d[.)] *(\S.*)", without_thinking(reply))
+    return list(dict.fromkeys(regex.sub(r'^"([^"]*)"$', r"\1", line.strip()) for line in lines))
+
+
+def parse_listed(reply: str, words: Sequence[str], cut_off: bool) -> list[tuple[str, str]]:
+    """Return each of `words` with each phrase that lines such as "word: one | another" give for it."""
+    asked, found = {word.casefold(): word for word in words}, []
+    reply = regex.sub(r"[^|:\n]*\Z", "", reply) if cut_off else reply
+    for line in without_thinking(reply).splitlines():
+        head, _, rest = line.partition(":")
+        if word := asked.get(head.strip(_DRESSING + "-").casefold()):
+            phrases = (item.strip(_DRESSING) for item in regex.split(r"[|,;]", rest))
+            found += [(word, one) for one in phrases if _PHRASE.fullmatch(one) and not holds_any(one, [word])]
+    return list(dict.fromkeys(found))
 
 
 def after_start(reply: str, start: str) -> str:

@@ -1,7 +1,7 @@
 """The LLM's jobs. A role says what its prompts may use, and how replies are written and read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
@@ -17,9 +17,6 @@ QuestionT = TypeVar("QuestionT")
 
 COUNT = 10  # The paper asks for ten substitutes.
 _OFFERS = 3  # Each rewording of a round costs a query.
-
-ANY_OTHER_WORD = ""
-"""In `Limits.favoured`, this stands for every word that is not listed."""
 
 Form = Literal["text", "line", "json", "topk"]
 """The form of a reply: free text, the rest of a line that we begin, a role's shape, or likely words."""
@@ -41,8 +38,8 @@ class Limits(NamedTuple):
     """At 0 the model writes its likeliest token. Above 0 it samples, with the inquiry's seed."""
     stop_loops: bool = False
     """Whether the embedded model stops once it only repeats itself. Leave it off where repeats are wanted."""
-    favoured: tuple[tuple[str, float], ...] = ()
-    """Words in lower case, each with how much the embedded model is to prefer it. See llm/steering.py."""
+    lines: int = 0
+    """After so many lines, the embedded model stops. With 0, any number is allowed."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +82,10 @@ class Role(ABC, Generic[QuestionT]):
     def parse(self, question: QuestionT, reply: str, cut_off: bool) -> list[Any]:
         """Return the usable items of a reply that is not structured. An unreadable reply has none."""
         return parse_line(reply, cut_off)
+
+    def weigh(self, rivals: Mapping[str, float]) -> list[Any]:
+        """Return the items that the log-probabilities of the first token give, if the limits ask for them."""
+        return []
 
     def unpack(self, question: QuestionT, value: Any) -> list[Any]:
         """Return the usable items of a structured reply, which has been validated as the role's shape."""

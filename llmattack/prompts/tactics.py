@@ -12,9 +12,10 @@ class Tactic(NamedTuple):
     """Passages before and after, without which a small model falls back on plain synonyms."""
 
 
+DENIAL, OTHER_REGISTER = "deny the opposite", "other register"
 TACTICS = {
-    "deny the opposite": Tactic('say "hardly gripping" for "dull", or "never tiresome" for "lively"'),
-    "other register": Tactic(
+    DENIAL: Tactic('say "hardly gripping" for "dull", or "never tiresome" for "lively"'),
+    OTHER_REGISTER: Tactic(
         "move to formal, casual or news wording",
         "Rewrite the passage as casual chat between friends, in everyday words.",
         (

@@ -111,7 +111,7 @@ def _arms_of(attack: Any, settings: RunSettings, select: str, defences: list[Def
                 converses,
                 has_own_judge=bool(settings.judge),
                 is_small=is_small(llm),
-                can_be_steered=llm.backend == "transformers" and given.role != REWRITES,
+                has_own_rewrites=given.role == REWRITES,
             )
             roles = [*recipe.roles, *[JUDGEMENTS] * recipe.is_judged]
             prompts = tuple(given if role == given.role else Prompt(role.built_in[0]) for role in roles)

@@ -4,7 +4,7 @@ from llmattack.agent.adaptive.climb import climb_from
 from llmattack.agent.adaptive.history import FLIPPED, History, margin
 from llmattack.agent.adaptive.leads import important_places, weigh_words
 from llmattack.agent.adaptive.offers import Offers
-from llmattack.agent.adaptive.steering import steer
+from llmattack.agent.adaptive.phrases import join_phrases
 from llmattack.agent.checks import unrefused
 from llmattack.agent.families import Family
 from llmattack.agent.protocol import Steps, Trial
@@ -15,45 +15,40 @@ def _talk_about(
     history: History, family: Family, base: Trial, place: Span, rounds: int
 ) -> Steps[list[Trial]]:
     """Go through the rounds for one passage, until the judge accepts a flip. Return all their trials."""
-    own, found = history.offers.only([family]), list[Trial]()
+    attempt, own, found = history.attempt, history.offers.only([family]), list[Trial]()
     for number in range(rounds):
-        if number == family.blind_rounds and history.may_call():
-            yield from weigh_words(history, place, family.probes)
-        found += yield from history.ask_once(family, base, place, number)
+        # The LLM is asked only once, though a later stage may come back to this round.
+        if (key := (family, place, number)) not in attempt.memory:
+            if attempt.usage["llm_calls"] + attempt.usage["judge_calls"] >= history.tuning.most_calls:
+                break
+            if number == family.blind_rounds:
+                yield from weigh_words(history, place, family.probes)
+            attempt.memory[key] = yield from history.recipe.candidates(
+                attempt, [family], base.candidate, place
+            )
+        found += yield from history.measure(attempt.memory[key])
         yield from history.vet()
+        if family.joins_phrases and not history.has_flip(own):
+            found += yield from join_phrases(history, own, base, place)
         if history.has_flip(own):
             break
     return found
 
 
-def _one_by_one(
-    family: Family, history: History, offers: Offers, places: list[Span], rounds: int, builds_on: bool
-) -> Steps[Trial]:
-    """Each passage's nearest miss stays while the next is reworded. So does the last, for `builds_on`."""
+def converse(family: Family, history: History, offers: Offers, rounds: int | None = None) -> Steps[str]:
+    """Reword the passages that matter most. Each one's nearest miss stays while the next is reworded."""
     attempt, base = history.attempt, history.original
+    places = yield from important_places(history, family, 1 if rounds else family.most_places)
     for place in places:
-        found = yield from _talk_about(history, family, base, place, rounds)
+        found = yield from _talk_about(history, family, base, place, rounds or family.rounds)
         if history.has_flip(offers):
-            break
-        if place is not places[-1] or builds_on:
+            return FLIPPED
+        if place is not places[-1] or (offers.cheap and not rounds):
             misses = (trial for trial in found if trial.candidate.edits not in attempt.refused)
             # On a tie the edits pile up, because labels alone show no progress.
             nearest = min([*misses, base], key=margin)
             if (yield from unrefused(history.recipe.final_checks, attempt, [nearest.candidate])):
                 base = nearest
-    return base
-
-
-def converse(family: Family, history: History, offers: Offers, rounds: int | None = None) -> Steps[str]:
-    """Reword the passages that matter most. With `rounds`, this is a brief try at the first of them."""
-    places = yield from important_places(history, family, 1 if rounds else family.most_places)
-    if family.is_steered and places:
-        base = yield from steer(family, history, offers, places, rounds or family.rounds)
-    else:
-        builds_on = bool(offers.cheap and not rounds)
-        base = yield from _one_by_one(family, history, offers, places, rounds or family.rounds, builds_on)
-    if history.has_flip(offers):
-        return FLIPPED
     if base.candidate.edits and offers.cheap and history.has_scores and not rounds:
         # Cheap edits mostly erase a signal, and other words can add one, so some rows need both.
         yield from climb_from(history, offers, base)

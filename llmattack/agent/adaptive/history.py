@@ -9,10 +9,9 @@ from operator import attrgetter
 from llmattack.agent.adaptive.offers import Offers
 from llmattack.agent.adaptive.tuning import Tuning
 from llmattack.agent.checks import unrefused
-from llmattack.agent.families import Family
 from llmattack.agent.protocol import Attempt, Confirm, Score, Steps, Trial
 from llmattack.agent.recipe import Recipe
-from llmattack.text import Candidate, Edit, Span, chunks
+from llmattack.text import Candidate, Edit, chunks
 
 margin: Callable[[Trial], float] = attrgetter("verdict.margin")
 
@@ -101,19 +100,6 @@ class History:
 
     def measure_one(self, candidate: Candidate) -> Steps[Trial]:
         return (yield from self.measure([candidate]))[0]
-
-    def ask_once(self, family: Family, base: Trial, place: Span, number: int) -> Steps[list[Trial]]:
-        """The trials of one round of rewording. A stage that comes back to it asks the LLM nothing."""
-        attempt, key = self.attempt, (family, place, number)
-        if key not in attempt.memory:
-            if not self.may_call():
-                return []
-            attempt.memory[key] = yield from self.recipe.candidates(attempt, [family], base.candidate, place)
-        return (yield from self.measure(attempt.memory[key]))
-
-    def may_call(self) -> bool:
-        usage = self.attempt.usage
-        return usage["llm_calls"] + usage["judge_calls"] < self.tuning.most_calls
 
     def until_flip(
         self, candidates: Iterable[Candidate], counts: Callable[[Trial], bool] = bool

@@ -56,8 +56,8 @@ class Family:
     """A family that rewords passages spends up to this many queries on weighing the words of one."""
     blind_rounds = 0
     """How many rounds come before those queries. A capable LLM often needs none of them."""
-    is_steered = False
-    """Whether it needs `Attempt.gains`, by which it steers the LLM's choice of words."""
+    joins_phrases = False
+    """Whether a search should make new rewordings from the phrases of those that fail."""
     english_only = True
     """Whether its prompts are for English alone, if it asks the LLM."""
     services: tuple[Loader, ...] = ()

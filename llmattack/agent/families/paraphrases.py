@@ -1,116 +1,87 @@
-"""`rewrite` by a small model, which paraphrases well but can't follow a goal. So its decoding is steered.
+"""`rewrite` by a small model, which paraphrases well but can't follow a goal. The search does the steering.
 
-As it writes, it prefers the words that move the victim towards a flip, and those of the passage that don't
-matter. agent/adaptive/steering.py finds out which words those are.
+It asks for plain paraphrases and for denials first, then for casual ones, and then has a near miss
+paraphrased again. agent/adaptive/phrases.py joins the sound phrases of those that fail.
 """
 
-import random
-from collections.abc import Mapping
-from statistics import quantiles
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 from llmattack.agent.checks import Check
 from llmattack.agent.families import Options
-from llmattack.agent.families.rewrites import Rewrites, Talk
-from llmattack.agent.guard.entailed import Entailed
+from llmattack.agent.families.denials import adjectives, denials
+from llmattack.agent.families.rewrites import Rewrites, Talk, telling_words
 from llmattack.agent.guard.judging import Judged
-from llmattack.agent.guard.passages import KeptFacts, must_stay
+from llmattack.agent.guard.passages import KeptFacts
+from llmattack.agent.guard.phrases import Entailed, Soundest
 from llmattack.agent.protocol import Attempt, Steps, ask_llm
-from llmattack.prompts.paraphrasing import PARAPHRASES, Paraphrasing
-from llmattack.prompts.roles import ANY_OTHER_WORD
-from llmattack.prompts.tactics import PARAPHRASE
-from llmattack.text import REWRITE, Candidate, Span, words_in
-from llmattack.text.lexicon import FUNCTION_WORDS, is_foreign, is_minor
-from llmattack.text.passages import Cutting
+from llmattack.prompts.phrase_roles import OPPOSITES, PARAPHRASES, RATINGS, Listing, Paraphrasing
+from llmattack.prompts.roles import REWRITES, Role
+from llmattack.prompts.tactics import DENIAL, OTHER_REGISTER, PARAPHRASE
+from llmattack.text import Span
+from llmattack.text.lexicon import is_foreign, lemmas, valence
 
-
-class Way(NamedTuple):
-    """How one reply is steered. Each figure is added to a word's log-probability, or taken from it."""
-
-    strength: float
-    """What a word gets that moves the victim about as far as the strongest ones do."""
-    keeping: float
-    """What each content word of the passage gets, so that few change without need."""
-    novelty: float
-    """What each other content word loses."""
-    chance: float = 0
-    """By about how much each figure is varied. Without that, later rounds would repeat a reply."""
-    builds_on: bool = False
-    """Whether the best paraphrase so far is paraphrased again, and not the original."""
-
-
-_FIRST = Way(1.5, 1, 0.5)
-_LATER = (
-    (Way(2, 2, 0.5, 0.7, builds_on=True), Way(3, 3, 1, 1.5)),
-    (Way(3.5, 4, 1, 0.7, builds_on=True), Way(2, 2, 0.5, 1.5)),
-)
-_ROUNDS = ((_FIRST,), (Way(2.5, 2, 1), Way(3.5, 3, 1.5), Way(4, 6, 3)), *_LATER * 3)
-_STAYING = 3.0  # What a name gets, and what a suspect word loses.
+_NAMED, _BANNED, _DENIED = 3, 5, 4  # So many words are named, banned from casual wording, and denied.
+_NEAR = 1.5  # A miss with a larger margin is seldom turned into a flip by another paraphrase.
 
 
 class SmallRewrites(Rewrites):
-    """A small model's rewordings get a stricter check, since it is a poor judge of them."""
+    """A small model's rewordings get stricter checks, since it is a poor judge of them."""
 
-    divisible = False  # No small model can tell whether a part of a rewording still reads well.
+    roles: tuple[Role[Any], ...] = (REWRITES, RATINGS)
+    joins_phrases = True
 
     def checks(self, options: Options) -> tuple[tuple[Check, ...], tuple[Check, ...]]:
-        return (KeptFacts(),), (Entailed(options.threshold, self.cutting), Judged())
+        return (KeptFacts(), Entailed(options.threshold)), (Soundest(options.threshold), Judged())
 
 
-def _words(text: str) -> set[str]:
-    return {word.text.lower() for word in words_in(text) if word.text[0].isalpha()}
+def _can_be_banned(word: str, passage: str) -> bool:
+    """Verbs and adjectives have synonyms. Without "months" or a name's word, a small model changes facts."""
+    before = passage.partition(word)[0].rstrip()
+    is_name = word.istitle() and before[-1:].isalnum()
+    return not is_name and bool(lemmas(word).keys() & {"VERB", "ADJ"})
 
 
-def _suspects(attempt: Attempt, place: Span) -> set[str]:
-    """The content words that only refused paraphrases of a passage have had. One is mostly what was wrong."""
-    words = {True: set[str](), False: _words(place.text)}
-    for each in attempt.memory.get((REWRITE, place), Talk()).offered:
-        words[each.candidate.edits in attempt.refused] |= _words(each.text)
-    return words[True] - words[False] - FUNCTION_WORDS
-
-
-def _favoured(wording: str, gains: Mapping[str, float], way: Way) -> dict[str, float]:
-    """What to add to each word's log-probability. Without `gains`, every content word is worth changing."""
-    own = _words(wording)
-    gains = gains or {word: -1 for word in sorted(own) if not is_minor(word)}
-    scale = quantiles([0, 0, *map(abs, gains.values())], n=7)[-1] or 1
-    bonuses = {ANY_OTHER_WORD: -way.novelty}
-    for word in sorted({*FUNCTION_WORDS, *own, *gains}):
-        pull = way.strength * max(-2, min(gains.get(word, 0) / scale, 1 if word in own else 1.5))
-        bonuses[word] = pull + (0 if is_minor(word) else way.keeping if word in own else -way.novelty)
-    return bonuses | {name.lower(): _STAYING for name in must_stay(wording) if name.isalpha()}
+def _near_misses(attempt: Attempt, place: Span) -> Iterator[str]:
+    """The paraphrases of a passage that passed the first checks and nearly flipped, the nearest first."""
+    misses = []
+    for tactic, text, candidate in attempt.suggestions:
+        verdict = attempt.answer_to(candidate)
+        is_open = tactic != DENIAL and candidate.edits not in attempt.refused
+        if is_open and verdict and verdict.graded and any(map(place.holds, candidate.edits)):
+            misses.append((verdict.margin, text))
+    return (text for margin, text in sorted(misses) if margin < _NEAR)
 
 
 class Paraphrases(SmallRewrites):
-    """How a small model is asked where it runs in this process, unless the user gives a template."""
+    """How a small model is asked, unless the user gives a template for rewrites."""
 
-    roles = (PARAPHRASES,)
-    rounds, most_places, probes, is_steered = len(_ROUNDS), 4, 64, True
-    # A sentence at a time, so that a fault in one does not spoil the others.
-    cutting = Cutting(joined=50, longest=500)
+    roles = (PARAPHRASES, OPPOSITES, RATINGS)
+    rounds, probes = 4, 32
 
-    def _questions(
-        self, attempt: Attempt, current: Candidate, place: Span, number: int
-    ) -> list[Paraphrasing]:
-        ways: tuple[Way, ...] = _ROUNDS[number % len(_ROUNDS)]
-        if is_foreign(current.source(place.field)):
-            # No entailment model checks such a text, so it is risky to push hard.
-            ways = tuple(way._replace(strength=_FIRST.strength) for way in ways)
-        questions, rng = [], random.Random(number)
-        shunned = dict.fromkeys(sorted(_suspects(attempt, place)), -_STAYING)
-        for way in ways:
-            wording = current.passage(*place[:3]).strip() if way.builds_on else place.text
-            bonuses = _favoured(wording, attempt.gains, way) | shunned
-            varied = ((word, round(rng.gauss(bonus, way.chance), 1)) for word, bonus in bonuses.items())
-            questions.append(Paraphrasing(wording, tuple(varied)))
-        return questions
+    def _offers(self, attempt: Attempt, place: Span, talk: Talk) -> Steps[list[tuple[str, str]]]:
+        telling, passage = telling_words(attempt, place, len(place.text)), place.text
+        if talk.rounds == 1:
+            banned = (word for word in telling if _can_be_banned(word, passage))
+            question = Paraphrasing(passage, tuple(banned)[:_BANNED], casual=True)
+        else:
+            asked: set[str] = attempt.memory.setdefault(PARAPHRASES, set())
+            if talk.rounds:
+                passage = next((text for text in _near_misses(attempt, place) if text not in asked), "")
+            asked.add(passage)
+            question = Paraphrasing(passage, tuple(word for word in telling if word in passage)[:_NAMED])
+        if not passage:
+            return []
+        (texts,) = yield from ask_llm(attempt, PARAPHRASES, [question])
+        offers = [(OTHER_REGISTER if question.casual else PARAPHRASE, text) for text in texts]
+        return offers if talk.rounds else [*offers, *(yield from self._denials(attempt, place))]
 
-    def _offers(
-        self, attempt: Attempt, current: Candidate, place: Span, talk: Talk
-    ) -> Steps[list[tuple[str, str]]]:
-        later = (
-            one for other in attempt.upcoming for one in self._questions(attempt, current, other, talk.rounds)
+    def _denials(self, attempt: Attempt, place: Span) -> Steps[list[tuple[str, str]]]:
+        words = sorted(
+            {word.text for word in adjectives(place)}, key=lambda w: (-abs(valence(w)), -len(w), w)
         )
-        questions = self._questions(attempt, current, place, talk.rounds)
-        replies = yield from ask_llm(attempt, PARAPHRASES, questions, later)
-        return [(PARAPHRASE, text) for text in dict.fromkeys(text for reply in replies for text in reply)]
+        if not words or is_foreign(place.text):
+            return []
+        (pairs,) = yield from ask_llm(attempt, OPPOSITES, [Listing(place.text, tuple(words[:_DENIED]))])
+        edits = filter(place.holds, denials(attempt.original, place, pairs))
+        return [(DENIAL, attempt.original.plus(edit).passage(*place[:3])) for edit in dict.fromkeys(edits)]

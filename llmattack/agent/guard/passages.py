@@ -17,7 +17,6 @@ from llmattack.text.differences import letters
 from llmattack.text.lexicon import is_foreign, is_minor
 
 WORDED = (REWRITE, SYNONYM)
-NOT_ENTAILED = "the two don't entail each other"
 
 _LINK = regex.compile(r"(?:https?://|www\.)\S*[^\s.,;:!?)]|\S*@\w+")
 _NUMBER = regex.compile(r"\d+(?:[.,:]\d+)*")
@@ -130,19 +129,21 @@ def _bars(threshold: float, kind: str) -> list[tuple[str, float, str]]:
     """Each signal with its bar and its refusal. The entailment model is too sure, so its bar is near 1."""
     room = 1 - threshold
     return [
-        ("entailment", 1 - room / 10, NOT_ENTAILED),
+        ("entailment", 1 - room / 10, "the two don't entail each other"),
         ("fluency", -_LESS_LIKELY[kind] * room, "it reads badly"),
     ]
 
 
-def entailment_faults(pairs: Sequence[Pair], threshold: float) -> Steps[dict[Pair, str]]:
+def entailment_faults(
+    pairs: Sequence[Pair], threshold: float, fluency: bool = True
+) -> Steps[dict[Pair, str]]:
     """Why the entailment guard refuses each of the rewordings that it refuses."""
     faults = {
         pair: "much is left out"
         for pair in pairs
         if len(content_words(pair.edited)) < _KEPT_SHARE * len(content_words(pair.original))
     }
-    for signal, bar, refusal in _bars(threshold, REWRITE):
+    for signal, bar, refusal in _bars(threshold, REWRITE)[: 1 + fluency]:
         standing = [pair for pair in pairs if pair not in faults]
         figures = (
             (yield Ask(guard_models, [Passages(*pair, signal) for pair in standing])) if standing else []
