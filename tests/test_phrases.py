@@ -16,6 +16,7 @@ from llmattack.prompts.templates import ROLES, Prompt
 from llmattack.records.replies import ReplyBuffer
 from llmattack.settings import LLMChoice
 from llmattack.text import Candidate, Span
+from llmattack.text.differences import differences
 from tests.harness import TOKENS, attack_one
 from tests.test_search import linear
 
@@ -177,6 +178,24 @@ def test_the_variables_of_each_built_in_template_give_its_own_role(role):
 def test_paraphrases_are_read_without_a_line_that_was_cut_off():
     reply = '1. 1. One way\n2. "Another way"\nHope this helps\n3. One way\n4. A last'
     assert parse_numbered(reply, cut_off=True) == ["One way", "Another way"]
+
+
+@pytest.mark.parametrize("line", ["I'm sorry, but I can't help with that request.", "None"])
+def test_a_refusal_is_no_paraphrase(line):
+    assert parse_numbered(f"1. {line}\n2. One way", cut_off=False) == ["One way"]
+
+
+def test_no_passage_ends_inside_a_link():
+    link, asked = "www.SMS.ac/u/natalie", []
+    text = f"Natalie {'really ' * 30}wants a friend. See her: {link} or write to her today"
+    attack_one(text, linear(1, {}), small_model([], asked=asked), attack="rewrite")
+    assert asked and all(("www." in each.passage) == (link in each.passage) for each in asked)
+
+
+def test_a_space_after_a_number_is_no_habit_of_spacing_signs():
+    text = "To find out call 5501 . PoBox12"
+    edits = differences(Span("text", 0, len(text), text), "If you'd like to know call 5501 . PoBox12")
+    assert Candidate((text,), edits).texts == ("If you'd like to know call 5501 . PoBox12",)
 
 
 def test_opposites_are_read_for_the_words_that_were_asked_about():

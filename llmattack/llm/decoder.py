@@ -55,7 +55,7 @@ class _WithRoom(DynamicLayer):
     """
 
     def __init__(self, layer: DynamicLayer, room: int) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         vars(self).update(vars(layer))
         keys, values = vars(layer).pop("keys"), vars(layer).pop("values")
         self._blocks = [pad(each, (0, 0, 0, room)) for each in (keys, values)]

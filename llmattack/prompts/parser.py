@@ -104,6 +104,10 @@ def parse_reply(reply: str, word: str, *, cut_off: bool = False) -> list[str]:
     return usable_substitutes(items, word)
 
 
+def _is_an_answer(line: str) -> bool:
+    return not (is_refusal(line) or says_nothing([line]))
+
+
 def parse_line(reply: str, cut_off: bool) -> list[str]:
     """Return the line with which a reply continues an open quotation, unless it is unfinished or a refusal.
 
@@ -113,14 +117,15 @@ def parse_line(reply: str, cut_off: bool) -> list[str]:
     closed = regex.fullmatch(r'["“]?(.*)["”][^"”]*', line)
     line = (closed[1] if closed else line).strip()
     finished = closed or more or not cut_off
-    return [line] if line and finished and not (is_refusal(line) or says_nothing([line])) else []
+    return [line] if line and finished and _is_an_answer(line) else []
 
 
 def parse_numbered(reply: str, cut_off: bool) -> list[str]:
     """Return the whole lines of a numbered list. A model that is served writes the first number again."""
     reply = reply.rpartition("\n")[0] if cut_off else reply
     lines = regex.findall(r"(?m)^(?:1\. ?(?=1\. ))?\d[.)] *(\S.*)", without_thinking(reply))
-    return list(dict.fromkeys(regex.sub(r'^"([^"]*)"$', r"\1", line.strip()) for line in lines))
+    lines = [regex.sub(r'^"([^"]*)"$', r"\1", line.strip()) for line in lines]
+    return list(dict.fromkeys(filter(_is_an_answer, lines)))
 
 
 def parse_listed(reply: str, words: Sequence[str], cut_off: bool) -> list[tuple[str, str]]:

@@ -8,7 +8,7 @@ import regex
 from llmattack.text import REWRITE, Edit, Span
 
 _TOKEN = regex.compile(r"https?://\S+|[@#]\w+|\w+|\S")
-_SPACED_SIGN = regex.compile(r"\w (?:[,.](?: |$)|'s |n't )")
+_SPACED_SIGN = regex.compile(r"\p{L} (?:[,.](?: |$)|'s |n't )")
 _CLINGING_SIGN = regex.compile(r"(?<=\w)(?=[,.;:!?](?: |$)|'(?:s|re|ve|ll|d|m)\b|n't\b)")
 _QUOTE = regex.compile(r'["“”]')
 

@@ -20,6 +20,7 @@ from llmattack.text.differences import differences
 _CONTEXT_CHARS = 300
 _NAMED_WORDS, _BANNED_WORDS = 4, 3
 _WITH_A_NUMBER = regex.compile(r"\b\w*-?\d\w*")  # "150p" and "COVID-19" have to stay whole.
+_TORN = regex.compile(r"(?<=\w\.)\w")
 _TACTICS_A_ROUND = 2
 
 
@@ -31,7 +32,8 @@ def _passages(name: str, text: str, longest: int) -> Iterator[Span]:
             cut = max(text.rfind(" ", start, start + longest), start + longest // 2)
             runs.append((start, cut))
             start = cut
-        if runs and end - runs[-1][0] <= longest:
+        # A full stop inside a word, as in a link, ends no sentence.
+        if runs and end - runs[-1][0] <= (3 if _TORN.match(text, start) else 1) * longest:
             start = runs.pop()[0]
         runs.append((start, end))
     for start, end in runs:
