@@ -23,7 +23,7 @@ LOCAL = {
 }
 ALIASES = SERVED | LOCAL
 
-_MEMORY_FOR_3B = 20 * 2**30  # Its weights take 12 GiB in 32 bits.
+_MEMORY_FOR_3B = 23 * 2**30  # A run in 32 bits takes up to 21 GiB, of which the weights are 12.
 _CAPABLE_MODEL_DEFAULTS: tuple[str, Decode] = ("agent", "text")
 _SMALL_MODEL_DEFAULTS: tuple[str, Decode] = ("context", "topk")  # see docs/results.md
 
