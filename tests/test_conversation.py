@@ -191,7 +191,7 @@ def test_an_audit_rewords_with_a_model_and_says_so_without_one(cli, data, serve)
 
 @pytest.mark.parametrize(
     ("attack", "gigabytes", "wanted"),
-    [("rewrite", 32, "3B"), ("rewrite", 21, "360M"), ("hybrid", 32, "360M")],
+    [("rewrite", 32, "3B"), ("rewrite", 21, "360M"), ("rewrite", 8, "360M"), ("hybrid", 32, "360M")],
 )
 def test_the_larger_embedded_model_is_the_default_for_rewrites_where_it_fits(
     monkeypatch, attack, gigabytes, wanted
