@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from llmattack.agent.families.denials import denials
+from llmattack.agent.families.rewrites import _passages
 from llmattack.agent.guard.passages import lost_fact
 from llmattack.llm.backend import Completion, Request
 from llmattack.llm.chat import Chat, Inquiry
@@ -15,7 +16,7 @@ from llmattack.prompts.roles import Limits
 from llmattack.prompts.templates import ROLES, Prompt
 from llmattack.records.replies import ReplyBuffer
 from llmattack.settings import LLMChoice
-from llmattack.text import Candidate, Span
+from llmattack.text import Candidate, Span, sentences_in
 from llmattack.text.differences import differences
 from tests.harness import TOKENS, attack_one
 from tests.test_search import linear
@@ -185,11 +186,24 @@ def test_a_refusal_is_no_paraphrase(line):
     assert parse_numbered(f"1. {line}\n2. One way", cut_off=False) == ["One way"]
 
 
-def test_no_passage_ends_inside_a_link():
-    link, asked = "www.SMS.ac/u/natalie", []
-    text = f"Natalie {'really ' * 30}wants a friend. See her: {link} or write to her today"
-    attack_one(text, linear(1, {}), small_model([], asked=asked), attack="rewrite")
-    assert asked and all(("www." in each.passage) == (link in each.passage) for each in asked)
+@pytest.mark.parametrize(
+    ("link", "before", "after"),
+    [
+        ("www.SMS.ac/u/natalie", 30, 0),
+        ("www.SMS.ac/u/natalie", 120, 60),
+        ("www.example.com/find?Who=me!Now", 30, 0),
+        (f"www.example.com/{'a' * 400}", 2, 60),
+    ],
+    ids=["full stop", "long sentences", "question mark", "long link"],
+)
+def test_no_passage_ends_inside_a_link(link, before, after):
+    text = f"Natalie {'really ' * before}wants a friend. See her: {link} or write {'really ' * after}soon"
+    passages = [each.text for each in _passages("text", text, 250)]
+    assert sum(link in each for each in passages) == 1
+
+
+def test_no_sentence_begins_inside_a_link():
+    assert sentences_in("See www.SMS.ac/u/natalie now. Bye.") == ["See www.SMS.ac/u/natalie now.", "Bye."]
 
 
 def test_a_space_after_a_number_is_no_habit_of_spacing_signs():

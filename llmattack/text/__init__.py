@@ -16,6 +16,7 @@ import sentencex
 from rapidfuzz.distance import Levenshtein
 
 from llmattack.text.columns import InRow, in_row
+from llmattack.text.links import LINKS_AND_MARKUP
 
 Texts = tuple[str, ...]
 """What a victim reads: one text, or the two of a pair."""
@@ -192,6 +193,8 @@ def encodable(text: str) -> str:
 @lru_cache(maxsize=256)
 def _sentence_starts(text: str) -> list[int]:
     starts = {found["start_index"] for found in sentencex.get_sentence_boundaries("en", encodable(text))}
+    for link in LINKS_AND_MARKUP.finditer(text) if len(starts) > 1 else ():
+        starts.difference_update(range(link.start() + 1, link.end()))
     return sorted(starts | {0, len(text)})
 
 

@@ -16,24 +16,25 @@ from llmattack.prompts.roles import CONVERSATION, REWRITES, Brief, Result, Rewor
 from llmattack.prompts.tactics import SIMPLE_TACTICS
 from llmattack.text import FIELDS, REWRITE, SYNONYM, Candidate, Span, sentence_spans
 from llmattack.text.differences import differences
+from llmattack.text.links import LINKS_AND_MARKUP
 
 _CONTEXT_CHARS = 300
 _NAMED_WORDS, _BANNED_WORDS = 4, 3
 _WITH_A_NUMBER = regex.compile(r"\b\w*-?\d\w*")  # "150p" and "COVID-19" have to stay whole.
-_TORN = regex.compile(r"(?<=\w\.)\w")
 _TACTICS_A_ROUND = 2
 
 
 def _passages(name: str, text: str, longest: int) -> Iterator[Span]:
     """Runs of whole sentences with up to `longest` characters. A longer sentence is cut at a space."""
     runs: list[tuple[int, int]] = []
+    links = list(LINKS_AND_MARKUP.finditer(text))
     for start, end in sentence_spans(text):
         while end - start > 2 * longest:
             cut = max(text.rfind(" ", start, start + longest), start + longest // 2)
+            cut = next((link.end() for link in links if link.start() < cut < link.end()), cut)
             runs.append((start, cut))
             start = cut
-        # A full stop inside a word, as in a link, ends no sentence.
-        if runs and end - runs[-1][0] <= (3 if _TORN.match(text, start) else 1) * longest:
+        if runs and end - runs[-1][0] <= longest:
             start = runs.pop()[0]
         runs.append((start, end))
     for start, end in runs:
