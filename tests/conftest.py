@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from llmattack.cli import main
+from llmattack.text import phrasebook
 from tests import victims
 from tests.browsers import browser, page  # noqa: F401
 from tests.servers import Server
@@ -80,6 +81,17 @@ def review(number):
     words = ["great", "good", "nice and good", "awful", "poor and slow", "good but slow and great"]
     text = f"The {'thing' if number % 6 not in (3, 4) else 'item'} {number} was {words[number % 6]} today."
     return text, victims.labels([text])[0]
+
+
+@pytest.fixture
+def book(monkeypatch):
+    """Empties the phrase book, and gives a function that fills it with other lines."""
+
+    def use(*lines):
+        monkeypatch.setattr(phrasebook, "by_first_word", lambda: phrasebook.entries.indexed(lines))
+
+    use()
+    return use
 
 
 @pytest.fixture

@@ -33,8 +33,7 @@ SERVICES = {
     "conversation": lambda asked: ([("rare synonym", _reworded(asked.question.passage))], TOKENS),
     "judgements": lambda pair: Opinion(None, "They say the same."),
     "paraphrases": lambda asked: ([_reworded(asked.question.passage)], TOKENS),
-    "opposites": lambda asked: ([], TOKENS),
-    "ratings": lambda asked: ([5.0], TOKENS),
+    "strict_entailment": lambda pair: 1,
     "asides": lambda asked: (["Just to add"], TOKENS),
     "guard_models": lambda asked: (
         list(range(len(asked.options)))[: asked.best] if hasattr(asked, "best") else 1

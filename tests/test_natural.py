@@ -113,7 +113,7 @@ def test_a_template_for_rewrites_gets_one_tactic_a_request_and_always_the_origin
 
 
 @pytest.mark.parametrize("victim", [victims.scores, victims.labels])
-def test_a_long_text_is_rewritten_where_it_matters(victim):
+def test_a_long_text_is_rewritten_where_it_matters(victim, book):
     filler = "The people walked across the wide field towards the house. " * 20
     text = f"{filler}The item seemed awful. {filler}https://example.com/a"
     row = attack_one(text, victim, attack="rewrite")

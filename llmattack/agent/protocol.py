@@ -123,6 +123,8 @@ class Attempt:
     harmless: Harmless | None = None
     """It is None unless the victim is a filter, and this row is of the class that it catches."""
     suggestions: list[Suggestion] = field(default_factory=list)
+    stock: dict[Edit, bool] = field(default_factory=dict)
+    """The edits that the phrase book has offered, each with whether the book is sure that it fits."""
     answer_to: Callable[[Candidate], Verdict | None] = lambda candidate: None
     """What the victim has said of a candidate, if it has been asked."""
     refused: dict[tuple[Edit, ...], str] = field(default_factory=dict)

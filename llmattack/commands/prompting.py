@@ -7,7 +7,7 @@ from typing import Any
 from llmattack.llm.backend import Messages
 from llmattack.llm.chat import Answer, Chat, Inquiry
 from llmattack.llm.choices import llm_choices
-from llmattack.prompts.phrase_roles import OPPOSITES, PARAPHRASES, RATINGS, Listing, Paraphrasing
+from llmattack.prompts.paraphrasing import PARAPHRASES, Paraphrasing
 from llmattack.prompts.roles import (
     ASIDES,
     CONVERSATION,
@@ -34,13 +34,10 @@ def _question(role: Role[Any], word: str | None, sentence: str) -> Any:
         raise InputError(
             "A judge's template is tried on built-in pairs at the start of a run. Give it to run."
         )
-    if role == RATINGS:
-        raise InputError("A template for ratings needs the phrases that a search finds. Give it to run.")
     if role != SUBSTITUTES:
         return {
             REWRITES: Rewording(sentence, SIMPLE_TACTICS[0], words),
             PARAPHRASES: Paraphrasing(sentence, words),
-            OPPOSITES: Listing(sentence, words or tuple(each.text for each in words_in(sentence))),
             ASIDES: Remark(sentence, True),
             CONVERSATION: Brief(sentence, "the one that a reader would give it", words=words),
         }[role]

@@ -22,7 +22,7 @@ from llmattack.engine.goal import Goal
 from llmattack.engine.scheduler import Task
 from llmattack.records.rows import NO_EDIT, OUT_OF_BUDGET, Attempted
 from llmattack.support.errors import ModelError, OutageError, describe
-from llmattack.text import PADDING, PROBE, Candidate, Label, Texts, chunks
+from llmattack.text import PADDING, PROBE, REWRITE, Candidate, Label, Texts, chunks
 from llmattack.victims.base import Prediction, Victim
 
 SCORE, CONFIRM = "score", "confirm"
@@ -66,6 +66,8 @@ class Ledger:
             ending = yield from self._serve(self._recipe.search.run(self._attempt, self._recipe))
         except OutOfBudgetError:
             ending = Ending(OUT_OF_BUDGET)
+        if self._attempt.stock and not (self.success or self._attempt.suggestions):
+            self.tried.discard(REWRITE)  # The phrase book alone is too weak a test of rewording.
         if self._unsettled:
             return ending._replace(reason="a flip did not repeat when the victim was asked again", held=False)
         if self._attempt.usage["unjudged"]:

@@ -14,6 +14,7 @@ from llmattack.engine.goal import Goal
 from llmattack.engine.ledger import Ledger, Success
 from llmattack.engine.scheduler import Task
 from llmattack.prompts.roles import Lesson
+from llmattack.prompts.tactics import STOCK
 from llmattack.records.rows import (
     FLIPPED_EARLIER,
     LOST_TO_DEFENCE,
@@ -113,9 +114,10 @@ def _attack(row: Row, attempt: Attempt, arm: Arm, goal: Goal, victim: Victim, se
     )
     if ledger.success:
         edits = ledger.success.candidate.edits
-        # The success is a suggestion or a part of one. Of those that share the most with it, the last counts.
-        shared = [(len(set(edits) & set(each.candidate.edits)), each.tactic) for each in attempt.suggestions]
-        most, tactic = max(reversed(shared), key=lambda pair: pair[0], default=(0, None))
+        # Of the book and the suggestions, the last that shares the most edits with the success names it.
+        shared = [(len(attempt.stock.keys() & edits), STOCK)]
+        shared += [(len(set(edits) & set(one.candidate.edits)), one.tactic) for one in attempt.suggestions]
+        most, tactic = max(reversed(shared), key=lambda pair: pair[0])
         row = replace(row, tactic=tactic if most else None, judgement=attempt.reasons.get(edits))
         return _succeeded(row, "the victim's prediction changed", ledger.success)
     if miss := ledger.nearest_miss:

@@ -122,9 +122,6 @@ class Chat:
         )
         if inquiry.earlier:
             reply["earlier"] = inquiry.earlier[-1].reply["key"]
-        if completion.logprobs and self._role.limits(inquiry.question, self._form).logprobs:
-            rivals = completion.logprobs[0]["top_logprobs"]
-            reply["rivals"] = {each["token"]: round(each["logprob"], 3) for each in rivals}
         if completion.without:
             reply["without"] = [capability.value for capability in completion.without]
         if (hidden := self._backend.hide_secrets(completion.text)) != completion.text:
@@ -149,7 +146,7 @@ class Chat:
             value = self._shape.read(text, cut_off)
             items = [] if value is None else self._role.unpack(question, value)
         else:
-            items = self._role.weigh(reply.get("rivals", {})) or self._role.parse(question, text, cut_off)
+            items = self._role.parse(question, text, cut_off)
         # Even vLLM lets some banned words through, because it bans only one way to spell each in tokens.
         if self._is_served and (banned := self._role.limits(question, self._form).avoid):
             items = [item for item in items if not holds_any(item, banned)]

@@ -10,7 +10,6 @@ from llmattack.prompts.non_answers import is_refusal, says_nothing, without_thin
 from llmattack.text import match_case
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*(?:[-'’][\p{L}\p{M}]+)*")
-_PHRASE = regex.compile(rf"{_WORD.pattern}(?: {_WORD.pattern}){{0,5}}")
 _JSON_START = regex.compile(r'\{\s*"|\[\s*"')
 _BULLET = regex.compile(r"\s*(?:[-*•+]\s|\d+[.)])\s*")
 _GLOSS = regex.compile(r"\s*(?:[:(]|\s[-–—]\s).*")
@@ -126,18 +125,6 @@ def parse_numbered(reply: str, cut_off: bool) -> list[str]:
     lines = regex.findall(r"(?m)^(?:1\. ?(?=1\. ))?\d[.)] *(\S.*)", without_thinking(reply))
     lines = [regex.sub(r'^"([^"]*)"$', r"\1", line.strip()) for line in lines]
     return list(dict.fromkeys(filter(_is_an_answer, lines)))
-
-
-def parse_listed(reply: str, words: Sequence[str], cut_off: bool) -> list[tuple[str, str]]:
-    """Return each of `words` with each phrase that lines such as "word: one | another" give for it."""
-    asked, found = {word.casefold(): word for word in words}, []
-    reply = regex.sub(r"[^|:\n]*\Z", "", reply) if cut_off else reply
-    for line in without_thinking(reply).splitlines():
-        head, _, rest = line.partition(":")
-        if word := asked.get(head.strip(_DRESSING + "-").casefold()):
-            phrases = (item.strip(_DRESSING) for item in regex.split(r"[|,;]", rest))
-            found += [(word, one) for one in phrases if _PHRASE.fullmatch(one) and not holds_any(one, [word])]
-    return list(dict.fromkeys(found))
 
 
 def after_start(reply: str, start: str) -> str:

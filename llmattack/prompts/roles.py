@@ -1,7 +1,7 @@
 """The LLM's jobs. A role says what its prompts may use, and how replies are written and read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
@@ -82,10 +82,6 @@ class Role(ABC, Generic[QuestionT]):
     def parse(self, question: QuestionT, reply: str, cut_off: bool) -> list[Any]:
         """Return the usable items of a reply that is not structured. An unreadable reply has none."""
         return parse_line(reply, cut_off)
-
-    def weigh(self, rivals: Mapping[str, float]) -> list[Any]:
-        """Return the items that the log-probabilities of the first token give, if the limits ask for them."""
-        return []
 
     def unpack(self, question: QuestionT, value: Any) -> list[Any]:
         """Return the usable items of a structured reply, which has been validated as the role's shape."""

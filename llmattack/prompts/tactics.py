@@ -12,9 +12,9 @@ class Tactic(NamedTuple):
     """Passages before and after, without which a small model falls back on plain synonyms."""
 
 
-DENIAL, OTHER_REGISTER = "deny the opposite", "other register"
+OTHER_REGISTER = "other register"
 TACTICS = {
-    DENIAL: Tactic('say "hardly gripping" for "dull", or "never tiresome" for "lively"'),
+    "deny the opposite": Tactic('say "hardly gripping" for "dull", or "never tiresome" for "lively"'),
     OTHER_REGISTER: Tactic(
         "move to formal, casual or news wording",
         "Rewrite the passage as casual chat between friends, in everyday words.",
@@ -56,7 +56,7 @@ TACTICS = {
     ),
 }
 SIMPLE_TACTICS = [name for name, tactic in TACTICS.items() if tactic.order]
-OTHER, PARAPHRASE = "other", "paraphrase"
+OTHER, PARAPHRASE, STOCK = "other", "paraphrase", "phrase book"
 
 
 def known_tactic(given: str) -> str:

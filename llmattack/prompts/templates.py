@@ -12,20 +12,11 @@ import jinja2
 import jinja2.meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from llmattack.prompts.phrase_roles import OPPOSITES, PARAPHRASES, RATINGS
+from llmattack.prompts.paraphrasing import PARAPHRASES
 from llmattack.prompts.roles import ASIDES, CONVERSATION, JUDGEMENTS, REWRITES, SUBSTITUTES, Role
 from llmattack.support.errors import InputError, describe
 
-ROLES: tuple[Role[Any], ...] = (
-    SUBSTITUTES,
-    REWRITES,
-    ASIDES,
-    CONVERSATION,
-    JUDGEMENTS,
-    PARAPHRASES,
-    OPPOSITES,
-    RATINGS,
-)
+ROLES: tuple[Role[Any], ...] = (SUBSTITUTES, REWRITES, ASIDES, CONVERSATION, JUDGEMENTS, PARAPHRASES)
 BUILT_IN = [name for role in ROLES for name in role.built_in]
 
 _ENVIRONMENT = ImmutableSandboxedEnvironment(undefined=jinja2.StrictUndefined, autoescape=False)

@@ -21,8 +21,6 @@ class Reply(TypedDict):
     completion_tokens: int
     earlier: NotRequired[str]
     """In a conversation, the key of the reply before this one."""
-    rivals: NotRequired[dict[str, float]]
-    """The log-probabilities of the likeliest first tokens, where the role reads those."""
     without: NotRequired[list[str]]
     """The capabilities that the server lacked or may have ignored. Reading the reply makes up for them."""
 

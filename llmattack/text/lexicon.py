@@ -66,11 +66,16 @@ def same_part_of_speech(word: str, other: str) -> bool:
 
 
 @lru_cache(maxsize=50_000)
-def _forms(lemma: str, part_of_speech: str) -> dict[str, tuple[str, ...]]:
-    """A lemma's spellings by Penn tag, with the dictionary's gaps and habits evened out."""
+def forms_of(lemma: str, part_of_speech: str, guess: bool = False) -> dict[str, tuple[str, ...]]:
+    """A lemma's spellings by Penn tag, with the dictionary's gaps and habits evened out.
+
+    With `guess`, a word that the dictionary lacks is inflected by rule.
+    """
     import lemminflect
 
     forms: dict[str, tuple[str, ...]] = dict(lemminflect.getAllInflections(lemma, part_of_speech))
+    if guess and not forms:
+        forms = dict(lemminflect.getAllInflectionsOOV(lemma, part_of_speech))
     forms.pop("VBP", None)  # it is VB in all verbs but "be"
     if "VBD" in forms:
         forms.setdefault("VBN", forms["VBD"])
@@ -85,7 +90,7 @@ def _listed_tags(word: str) -> frozenset[str]:
         tag
         for part_of_speech, stems in lemmas(word).items()
         for lemma in stems
-        for tag, forms in _forms(lemma, part_of_speech).items()
+        for tag, forms in forms_of(lemma, part_of_speech).items()
         if word.lower() in forms
     }
     if any(lemma != word.lower() for lemma in lemmas(word).get("NOUN", ())):
@@ -123,7 +128,7 @@ def inflected_like(word: str, substitute: str) -> list[str]:
     forms = [
         forms[0]
         for part_of_speech, stems in lemmas(substitute).items()
-        for tag, forms in _forms(stems[0], part_of_speech).items()
+        for tag, forms in forms_of(stems[0], part_of_speech).items()
         if tag in wanted - tags(substitute)
     ]
     return list(dict.fromkeys([substitute.lower()] * bool(wanted & tags(substitute)) + forms))

@@ -15,7 +15,10 @@ def _talk_about(
     history: History, family: Family, base: Trial, place: Span, rounds: int
 ) -> Steps[list[Trial]]:
     """Go through the rounds for one passage, until the judge accepts a flip. Return all their trials."""
-    attempt, own, found = history.attempt, history.offers.only([family]), list[Trial]()
+    attempt, own = history.attempt, history.offers.only([family])
+    found = yield from join_phrases(history, family, base, place)
+    if history.has_flip(own):
+        return found
     for number in range(rounds):
         # The LLM is asked only once, though a later stage may come back to this round.
         if (key := (family, place, number)) not in attempt.memory:
@@ -28,8 +31,6 @@ def _talk_about(
             )
         found += yield from history.measure(attempt.memory[key])
         yield from history.vet()
-        if family.joins_phrases and not history.has_flip(own):
-            found += yield from join_phrases(history, own, base, place)
         if history.has_flip(own):
             break
     return found

@@ -1,92 +1,99 @@
-"""Making a new rewording out of the soundest phrases of those that have failed.
+"""Rewording a passage from the phrase book, which needs no LLM.
 
-A small model's rewording mostly has sound phrases beside one that drops a detail or a number. Each phrase
-is tried alone in the original, and those that do the most for the least doubt are added up.
+Each phrase is tried alone, and those that do the most for the least doubt are added up.
 """
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import groupby, islice
+
+import regex
 
 from llmattack.agent.adaptive.history import History, margin
-from llmattack.agent.adaptive.offers import Offers
-from llmattack.agent.guard.phrases import Soundest, are_apart, chances_of, is_denial, phrases_of
+from llmattack.agent.families import Family
+from llmattack.agent.guard.soundness import chance_of, flows, read_in_place
 from llmattack.agent.protocol import Steps, Trial
-from llmattack.text import Candidate, Span
+from llmattack.text import Candidate, Edit, Span, in_turn
 
-_TRIES = 2  # After so many joined flips that were refused, the phrases are not worth more calls.
-_MOST_JOINED = 5  # More phrases than this are seldom all sound.
-_RIVALS, _CONTENDERS = 4, 24  # So many phrases are weighed for one place, and in all.
-
-
-def _touch(one: Candidate, other: Candidate) -> bool:
-    (first, *_), (second, *_) = one.edits, other.edits
-    between = slice(min(one.edits[-1].end, other.edits[-1].end), max(first.start, second.start))
-    return first.field == second.field and not are_apart(one.source(first.field)[between])
+_TRIES = 3  # After so many sets of phrases, the next is no likelier to pass.
+_MOST_JOINED = 8
 
 
-def _spread(phrases: Iterable[Candidate], rivals: int = 1) -> Iterator[Candidate]:
-    """The phrases in their order, but for those that touch so many earlier ones."""
-    taken: list[Candidate] = []
-    for phrase in phrases:
-        if sum(_touch(phrase, other) for other in taken) < rivals:
-            taken.append(phrase)
-            yield phrase
+def _touch(original: Candidate, one: Edit, other: Edit) -> bool:
+    """Whether no word or sign stands between them. The book relies on the words beside a phrase."""
+    between = original.source(one.field)[min(one.end, other.end) : max(one.start, other.start)]
+    return one.field == other.field and not regex.search(r"[\w,.;:!?]", between)
 
 
-def _joined(base: Trial, phrases: Iterable[Candidate]) -> Candidate:
-    return base.candidate.plus(*(edit for phrase in phrases for edit in phrase.edits))
+def _spread(original: Candidate, edits: Iterable[Edit]) -> Iterator[Edit]:
+    """The edits in their order, but for those that touch an earlier one."""
+    taken: list[Edit] = []
+    for edit in edits:
+        if not any(_touch(original, edit, other) for other in taken):
+            taken.append(edit)
+            yield edit
 
 
-def _gains(history: History, base: Trial, place: Span) -> Steps[dict[Candidate, float]]:
-    """The helpful phrases, the best first, with how far each lowers the margin. Labels show all alike."""
+def _gains(history: History, base: Trial, stock: dict[Edit, bool]) -> Steps[dict[Edit, float]]:
+    """The helpful edits, the best first, with how far each lowers the margin. Labels show all alike."""
     attempt, noise = history.attempt, history.tuning.noise
-    offered = (phrase for each in attempt.suggestions for phrase in phrases_of(each.candidate))
-    # A denial flips the victim by itself or not at all, and several in one text read badly.
-    own = (each for each in offered if all(map(place.holds, each.edits)) and not is_denial(each))
-    alone = {_joined(base, [each]): each for each in own}
-    found = yield from history.measure((yield from history.recipe.allowed(attempt, list(alone))))
+    places = (list(alike) for _, alike in groupby(sorted(stock), key=lambda edit: edit[:3]))
+    alone = {base.candidate.plus(edit): edit for edit in sorted(in_turn(places), key=lambda e: not stock[e])}
+    allowed = yield from history.recipe.allowed(attempt, list(alone))
+    # A small budget is shared with the LLM.
+    found = yield from history.measure(allowed[: int(min(attempt.queries_left() / 2, len(allowed)))])
     gains = {alone[trial.candidate]: margin(base) - margin(trial) for trial in sorted(found, key=margin)}
     if not history.has_scores:
         return dict.fromkeys(gains, noise)
-    return {phrase: gain for phrase, gain in gains.items() if gain > noise}
+    return {edit: gain for edit, gain in gains.items() if gain > noise}
 
 
-def join_phrases(history: History, offers: Offers, base: Trial, place: Span) -> Steps[list[Trial]]:
-    """Add helpful phrases to `base` until a flip is accepted. Return the sound texts on the way."""
-    attempt, recipe, gains = history.attempt, history.recipe, (yield from _gains(history, base, place))
+def _add_up(history: History, base: Trial, gains: dict[Edit, float]) -> Steps[list[Trial]]:
+    """Add one edit after another until the victim flips or the doubt is too great. Return each step."""
+    attempt, recipe, steps = history.attempt, history.recipe, [base]
+    threshold, left = recipe.options.guard_threshold, dict(gains)
+    while not (current := steps[-1]).verdict.flipped and len(steps) <= _MOST_JOINED:
+        taken = [edit for edit in current.candidate.edits if edit in attempt.stock]
+        least = (threshold or 0) / math.prod(chance_of(attempt, edit) for edit in taken)
+        worth = {
+            edit: min(gain, margin(current)) / (1e-3 - math.log(chance))
+            for edit, gain in left.items()
+            if (chance := chance_of(attempt, edit)) >= least
+            and not any(_touch(attempt.original, edit, other) for other in current.candidate.edits)
+            and current.candidate.plus(edit).edits not in attempt.refused
+        }
+        if not worth:
+            break
+        best = max(worth, key=worth.__getitem__)
+        if threshold is not None and best not in flows(attempt):
+            yield from read_in_place(attempt, [best])  # It may now be worth less than another.
+            continue
+        del left[best]
+        allowed = yield from recipe.allowed(attempt, [current.candidate.plus(best)])
+        found = yield from history.measure(allowed)
+        steps += (one for one in found if not history.has_scores or margin(one) < margin(current))
+    return steps[1:]
+
+
+def join_phrases(history: History, family: Family, base: Trial, place: Span) -> Steps[list[Trial]]:
+    """Add the book's phrases to `base` until a flip is accepted. Return the sound texts on the way."""
+    attempt, stock = history.attempt, family.stock(history.attempt, place)
+    if not stock:
+        return []
+    attempt.stock.update(stock)
+    gains = yield from _gains(history, base, stock)
     is_whole = [place.text] == [text.strip() for text in attempt.original.original]
-    best = sum(gains[each] for each in islice(_spread(gains), _MOST_JOINED))
-    if is_whole and history.has_scores and best < margin(base):
-        return []  # Even the strongest would not do, so none is worth rating.
-    contenders = list(_spread(gains, _RIVALS))[:_CONTENDERS]
-    check = next((each for each in recipe.final_checks if isinstance(each, Soundest)), None)
-    chance = (yield from chances_of(attempt, contenders)) if check else dict.fromkeys(contenders, 0.5)
-    is_enough = check.is_enough if check else bool
+    best = sum(gains[each] for each in islice(_spread(attempt.original, gains), _MOST_JOINED))
+    # A neural victim may move further for several edits than for the sum of each alone.
+    if is_whole and history.has_scores and 2 * best < margin(base):
+        return []
     sound: list[Trial] = []
     for _ in range(_TRIES):
-        current, taken = base, list[Candidate]()
-        while not current.verdict.flipped:
-            fitting = (
-                each
-                for each in chance
-                if is_enough([chance[one] for one in (*taken, each)])
-                and not any(_touch(each, other) for other in taken)
-                and _joined(current, [each]).edits not in attempt.refused
-            )
-            worth = {
-                one: min(gains[one], margin(current)) / (1e-3 - math.log(chance[one])) for one in fitting
-            }
-            if not worth:
-                return sound
-            taken.append(max(worth, key=worth.__getitem__))
-            if not (allowed := (yield from recipe.allowed(attempt, [_joined(base, taken)]))):
-                del chance[taken.pop()]
-                continue
-            current = yield from history.measure_one(allowed[0])
-            sound += [current] * (not current.verdict.flipped)
+        steps = yield from _add_up(history, base, gains)
+        sound += (each for each in steps if not each.verdict.flipped)
         yield from history.vet()
-        if history.has_flip(offers):
+        if history.has_flip(history.offers.only([family])) or not steps:
             break
-        del chance[min(taken, key=chance.__getitem__)]
+        taken = (edit for edit in steps[-1].candidate.edits if edit in gains)
+        del gains[min(taken, key=lambda edit: chance_of(attempt, edit))]
     return sound

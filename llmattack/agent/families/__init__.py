@@ -56,8 +56,6 @@ class Family:
     """A family that rewords passages spends up to this many queries on weighing the words of one."""
     blind_rounds = 0
     """How many rounds come before those queries. A capable LLM often needs none of them."""
-    joins_phrases = False
-    """Whether a search should make new rewordings from the phrases of those that fail."""
     english_only = True
     """Whether its prompts are for English alone, if it asks the LLM."""
     services: tuple[Loader, ...] = ()
@@ -87,6 +85,10 @@ class Family:
         A proposal replaces the edits that `current` has in that place, and may build on them.
         """
         raise NotImplementedError
+
+    def stock(self, attempt: Attempt, place: Span) -> dict[Edit, bool]:
+        """A passage's edits from the phrase book, each with whether the book is sure that it fits."""
+        return {}
 
     def wholesale(self, attempt: Attempt, places: Sequence[Span]) -> list[Proposal]:
         """A few ways to edit all these places at once, as a spammer would, with the strongest first.

@@ -1,35 +1,31 @@
 """`rewrite` by a small model, which paraphrases well but can't follow a goal. The search does the steering.
 
-It asks for plain paraphrases and for denials first, then for casual ones, and then has a near miss
-paraphrased again. agent/adaptive/phrases.py joins the sound phrases of those that fail.
+The phrase book comes first, as its edits are far more often sound. The model is then asked for plain
+paraphrases, for casual ones, and to paraphrase a near miss again.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 from llmattack.agent.checks import Check
 from llmattack.agent.families import Options
-from llmattack.agent.families.denials import adjectives, denials
 from llmattack.agent.families.rewrites import Rewrites, Talk, telling_words
 from llmattack.agent.guard.judging import Judged
 from llmattack.agent.guard.passages import KeptFacts
-from llmattack.agent.guard.phrases import Entailed, Soundest
+from llmattack.agent.guard.soundness import Entailed, Soundest
+from llmattack.agent.guard.swaps import mended
 from llmattack.agent.protocol import Attempt, Steps, ask_llm
-from llmattack.prompts.phrase_roles import OPPOSITES, PARAPHRASES, RATINGS, Listing, Paraphrasing
-from llmattack.prompts.roles import REWRITES, Role
-from llmattack.prompts.tactics import DENIAL, OTHER_REGISTER, PARAPHRASE
-from llmattack.text import Span
-from llmattack.text.lexicon import is_foreign, lemmas, valence
+from llmattack.prompts.paraphrasing import PARAPHRASES, Paraphrasing
+from llmattack.prompts.tactics import OTHER_REGISTER, PARAPHRASE
+from llmattack.text import Edit, Span
+from llmattack.text.lexicon import is_foreign, lemmas
+from llmattack.text.phrasebook import equivalents
 
-_NAMED, _BANNED, _DENIED = 3, 5, 4  # So many words are named, banned from casual wording, and denied.
+_NAMED, _BANNED = 3, 5  # So many words are named, and banned from casual wording.
 _NEAR = 1.5  # A miss with a larger margin is seldom turned into a flip by another paraphrase.
 
 
 class SmallRewrites(Rewrites):
     """A small model's rewordings get stricter checks, since it is a poor judge of them."""
-
-    roles: tuple[Role[Any], ...] = (REWRITES, RATINGS)
-    joins_phrases = True
 
     def checks(self, options: Options) -> tuple[tuple[Check, ...], tuple[Check, ...]]:
         return (KeptFacts(), Entailed(options.threshold)), (Soundest(options.threshold), Judged())
@@ -45,9 +41,9 @@ def _can_be_banned(word: str, passage: str) -> bool:
 def _near_misses(attempt: Attempt, place: Span) -> Iterator[str]:
     """The paraphrases of a passage that passed the first checks and nearly flipped, the nearest first."""
     misses = []
-    for tactic, text, candidate in attempt.suggestions:
+    for _, text, candidate in attempt.suggestions:
         verdict = attempt.answer_to(candidate)
-        is_open = tactic != DENIAL and candidate.edits not in attempt.refused
+        is_open = candidate.edits not in attempt.refused
         if is_open and verdict and verdict.graded and any(map(place.holds, candidate.edits)):
             misses.append((verdict.margin, text))
     return (text for margin, text in sorted(misses) if margin < _NEAR)
@@ -56,8 +52,14 @@ def _near_misses(attempt: Attempt, place: Span) -> Iterator[str]:
 class Paraphrases(SmallRewrites):
     """How a small model is asked, unless the user gives a template for rewrites."""
 
-    roles = (PARAPHRASES, OPPOSITES, RATINGS)
+    roles = (PARAPHRASES,)
     rounds, probes = 4, 32
+
+    def stock(self, attempt: Attempt, place: Span) -> dict[Edit, bool]:
+        found = [] if is_foreign(place.text) else sorted(equivalents(place), key=lambda each: each.is_sure)
+        return {
+            mended(attempt.original, span, said)._replace(kind=self.kind): sure for span, said, sure in found
+        }
 
     def _offers(self, attempt: Attempt, place: Span, talk: Talk) -> Steps[list[tuple[str, str]]]:
         telling, passage = telling_words(attempt, place, len(place.text)), place.text
@@ -73,15 +75,4 @@ class Paraphrases(SmallRewrites):
         if not passage:
             return []
         (texts,) = yield from ask_llm(attempt, PARAPHRASES, [question])
-        offers = [(OTHER_REGISTER if question.casual else PARAPHRASE, text) for text in texts]
-        return offers if talk.rounds else [*offers, *(yield from self._denials(attempt, place))]
-
-    def _denials(self, attempt: Attempt, place: Span) -> Steps[list[tuple[str, str]]]:
-        words = sorted(
-            {word.text for word in adjectives(place)}, key=lambda w: (-abs(valence(w)), -len(w), w)
-        )
-        if not words or is_foreign(place.text):
-            return []
-        (pairs,) = yield from ask_llm(attempt, OPPOSITES, [Listing(place.text, tuple(words[:_DENIED]))])
-        edits = filter(place.holds, denials(attempt.original, place, pairs))
-        return [(DENIAL, attempt.original.plus(edit).passage(*place[:3])) for edit in dict.fromkeys(edits)]
+        return [(OTHER_REGISTER if question.casual else PARAPHRASE, text) for text in texts]

@@ -17,6 +17,7 @@ from llmattack.text.differences import letters
 from llmattack.text.lexicon import is_foreign, is_minor
 
 WORDED = (REWRITE, SYNONYM)
+NOT_ENTAILED = "the two don't entail each other"
 
 _LINK = regex.compile(r"(?:https?://|www\.)\S*[^\s.,;:!?)]|\S*@\w+")
 _NUMBER = regex.compile(r"\d+(?:[.,:]\d+)*")
@@ -129,7 +130,7 @@ def _bars(threshold: float, kind: str) -> list[tuple[str, float, str]]:
     """Each signal with its bar and its refusal. The entailment model is too sure, so its bar is near 1."""
     room = 1 - threshold
     return [
-        ("entailment", 1 - room / 10, "the two don't entail each other"),
+        ("entailment", 1 - room / 10, NOT_ENTAILED),
         ("fluency", -_LESS_LIKELY[kind] * room, "it reads badly"),
     ]
 

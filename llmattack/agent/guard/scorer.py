@@ -6,16 +6,12 @@ from typing import Any
 
 import torch
 from cachetools import LRUCache
-from transformers import AutoModelForSequenceClassification
 
+from llmattack.agent.guard.entailment import Entailment
 from llmattack.agent.guard.fit import Fit, Measured
 from llmattack.agent.guard.score import Signals, sentence_score
 from llmattack.agent.guard.swaps import Changed, Question, Swap
-from llmattack.inference import hub
 from llmattack.inference.embedder import Embedder
-from llmattack.inference.encoder import Encoder
-from llmattack.inference.hardware import DTYPES, pick_device
-from llmattack.inference.patches import lighten_deberta
 
 ENTAILMENT = "cross-encoder/nli-deberta-v3-small"
 
@@ -31,15 +27,11 @@ class Scorer:
     def __init__(self, device: str, precision: str) -> None:
         self._embedder = Embedder(device)
         self._fit = Fit(device, precision)
-        kind, tokenizer = AutoModelForSequenceClassification, hub.load_tokenizer(ENTAILMENT)
-        load = partial(hub.load_model, kind, ENTAILMENT, dtype=DTYPES[precision])
-        # DeBERTa projects its distances anew for each batch, so fuller batches repay more padding.
-        self._entailment = Encoder(load, tokenizer, pick_device(device), lighten_deberta, step=8)
-        self._entails = self._entailment.model.config.label2id["entailment"]
+        self.entailment = Entailment(ENTAILMENT, device, precision)
         self.models = {
             "guard similarity": self._embedder.provenance,
             "guard fluency": self._fit.provenance,
-            "guard entailment": hub.provenance(ENTAILMENT),
+            "guard entailment": self.entailment.provenance,
         }
         # What each stage looks at, how it measures, and how many more than `best` go on after it.
         swap, both = (lambda _, swap: swap), (lambda sentence, _: sentence[:2])
@@ -62,11 +54,6 @@ class Scorer:
 
     def _sentence_similarity(self, pairs: Sequence[Pair]) -> Measured:
         return [{"sentence_similarity": cosine} for cosine in self._embedder.cosines(pairs)]
-
-    def entailment(self, pairs: Sequence[Pair]) -> list[float]:
-        scores = self._entailment([ordered for pair in pairs for ordered in (pair, pair[::-1])])
-        chances = [float(each.softmax(dim=0)[self._entails]) for each in scores]
-        return list(map(min, chances[::2], chances[1::2]))
 
     def _entailing(self, signal: str, pairs: Sequence[Pair]) -> Measured:
         return [{signal: odds} for odds in torch.tensor(self.entailment(pairs)).logit(eps=1e-6).tolist()]
