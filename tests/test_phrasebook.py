@@ -1,9 +1,12 @@
 """The phrase book: its file, where its entries match, and how a search adds its edits up."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from llmattack.agent.guard.judging import Opinion
 from llmattack.text import Candidate, Span
+from llmattack.text.links import LINKS_AND_MARKUP
 from llmattack.text.phrasebook import entries, equivalents
 from tests.harness import attack_one
 from tests.test_paraphrases import small_model
@@ -22,6 +25,34 @@ def test_every_line_of_the_book_can_be_read():
         own = list(entries.entries_of(line))
         assert own and all(each.words and all(each.equivalents) for each in own), line
     assert "Dial 5501 today" in reworded("Call 5501 today")
+
+
+PIECES = [
+    "Call",
+    "FREE",
+    "now",
+    "don’t",
+    "'s",
+    " ",
+    " ",
+    "\n",
+    "5",
+    "%",
+    "&",
+    "İ",
+    "ß",
+    "\ud83d",
+    '"',
+    "www.free.com/now",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_an_edit_lies_in_its_passage_and_leaves_links_alone(text):
+    links = [found.span() for found in LINKS_AND_MARKUP.finditer(text)]
+    for span, said, _ in equivalents(Span("text", 3, 3 + len(text), text)):
+        assert said.strip() and span.text == text[span.start - 3 : span.end - 3]
+        assert not any(start < span.end - 3 and span.start - 3 < end for start, end in links)
 
 
 @pytest.mark.parametrize("line", ["big", "big > [a] large", "buy/V > purchase", "buy > purchase/V"])
