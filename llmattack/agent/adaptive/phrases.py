@@ -11,7 +11,7 @@ import regex
 
 from llmattack.agent.adaptive.history import History, margin
 from llmattack.agent.families import Family
-from llmattack.agent.guard.soundness import chance_of, flows, read_in_place
+from llmattack.agent.guard.soundness import chance_of, chance_of_all, flows, read_in_place
 from llmattack.agent.protocol import Steps, Trial
 from llmattack.text import Candidate, Edit, Span, in_turn
 
@@ -53,8 +53,7 @@ def _add_up(history: History, base: Trial, gains: dict[Edit, float]) -> Steps[li
     attempt, recipe, steps = history.attempt, history.recipe, [base]
     threshold, left = recipe.options.guard_threshold, dict(gains)
     while not (current := steps[-1]).verdict.flipped and len(steps) <= _MOST_JOINED:
-        taken = [edit for edit in current.candidate.edits if edit in attempt.stock]
-        least = (threshold or 0) / math.prod(chance_of(attempt, edit) for edit in taken)
+        least = (threshold or 0) / chance_of_all(attempt, current.candidate)
         worth = {
             edit: min(gain, margin(current)) / (1e-3 - math.log(chance))
             for edit, gain in left.items()

@@ -101,10 +101,7 @@ class Rewrites(_Rewordings):
     rounds, most_places, longest, probes = len(SIMPLE_TACTICS) // _TACTICS_A_ROUND, 2, 250, 16
 
     def _offers(self, attempt: Attempt, place: Span, talk: Talk) -> Steps[list[tuple[str, str]]]:
-        return self._by_tactics(attempt, place, talk.rounds)
-
-    def _by_tactics(self, attempt: Attempt, place: Span, number: int) -> Steps[list[tuple[str, str]]]:
-        tactics = SIMPLE_TACTICS[_TACTICS_A_ROUND * number :][:_TACTICS_A_ROUND]
+        tactics = SIMPLE_TACTICS[_TACTICS_A_ROUND * talk.rounds :][:_TACTICS_A_ROUND]
         questions = [
             Rewording(place.text, tactic, telling_words(attempt, place, _BANNED_WORDS)) for tactic in tactics
         ]

@@ -43,6 +43,11 @@ def chance_of(attempt: Attempt, edit: Edit) -> float:
     return 1 / (1 + math.exp(-max(odds, -50)))
 
 
+def chance_of_all(attempt: Attempt, candidate: Candidate) -> float:
+    """How likely it is that all of a candidate's edits from the book fit."""
+    return math.prod(chance_of(attempt, edit) for edit in candidate.edits if edit in attempt.stock)
+
+
 def flows(attempt: Attempt) -> dict[Edit, float]:
     """For each edit that has been read, how much likelier it makes the words after it, as a logarithm.
 
@@ -114,14 +119,14 @@ class Soundest(Check):
         rulings: dict[Candidate, Ruling] = {}
         for each in candidates:
             entailment = min(map(entailed.__getitem__, pairs[each]), default=1)
-            chance = math.prod(chance_of(attempt, edit) for edit in stock[each])
-            if _written(attempt, each) and not _is_whole(attempt, each):
+            chance, written = chance_of_all(attempt, each), _written(attempt, each)
+            if written and not _is_whole(attempt, each):
                 rulings[each] = Ruling(refusal="a part of a paraphrase seldom reads as well as the whole")
             elif entailment < least_entailed(self.threshold):
                 rulings[each] = Ruling(refusal=NOT_ENTAILED)
             elif chance < self.threshold:
                 rulings[each] = Ruling(refusal="its phrases may not all fit")
-            elif stock[each] or _written(attempt, each):
+            elif stock[each] or written:
                 rulings[each] = Ruling(order=-entailment * chance)
         passing = sorted((one for one in rulings if not rulings[one].refusal), key=lambda c: rulings[c].order)
         rulings |= dict.fromkeys(passing[_BEST:], Ruling(refusal="others are likelier to be sound"))
